@@ -1,0 +1,28 @@
+/* Fingerprints: the keys under which ids are stored.
+ *
+ * They are part of the store's format, and replicas that share a store must agree on them. */
+#ifndef PROXY_CORE_IDENTITY_H
+#define PROXY_CORE_IDENTITY_H
+
+#include "proxy/core/policy.h"
+#include "store/store.h"
+
+/* Everything that must match besides the id, digested once so that each id costs one hash. */
+struct scope {
+    struct store_key digest;
+};
+
+struct scope identity_publish_scope(unsigned parts, const struct address *address);
+
+/* For STORE_RECEIVED and STORE_REPUBLISHED, `queue` is empty. */
+struct scope identity_delivery_scope(enum store_kind kind, struct text vhost, struct text queue);
+
+/* A scope narrowed by one more part, such as a CC header. */
+struct scope identity_narrow(struct scope scope, struct text label, struct text value);
+
+struct store_key identity_key(struct scope scope, struct text id);
+
+/* With ID_BODY the id is the body's SHA-256 in lower-case hex, as sha256sum prints it. */
+#define BODY_ID_SIZE 64
+
+#endif
