@@ -1,0 +1,1 @@
+"""Real servers and clients for the end-to-end tests. docs/testing.md describes them."""
