@@ -28,17 +28,17 @@ static int by_value(const void *left, const void *right)
 static void time_turns(struct source *source, struct link *links, const struct options *options)
 {
     double *waits = allocated(calloc(MAX_TURNS, sizeof *waits));
-    uint64_t start = now_ns(), deadline = deadline_in(options->duration_ms);
+    source_start_clock(source);
     size_t count = 0;
     do {
         waits[count++] = take_turn(source, &links[source->sent % options->connections]);
         usleep(PAUSE_US);
-    } while (count < MAX_TURNS && now_ns() < deadline);
+    } while (count < MAX_TURNS && source_is_running(source));
 
     qsort(waits, count, sizeof *waits, by_value);
     printf("{\"median\": %.9f, \"p99\": %.9f, \"longest\": %.9f}\n", waits[count / 2],
            waits[count * 99 / 100], waits[count - 1]);
-    source_report(source, seconds_since(start));
+    source_report(source);
     free(waits);
 }
 
@@ -48,13 +48,12 @@ void run_crowd(const struct options *options)
     struct source source;
     source_open(&source, options, AMQP_BASIC_PUBLISH_METHOD);
     struct link *links = allocated(calloc(options->connections, sizeof *links));
-    uint64_t start = now_ns();
     for (size_t i = 0; i < options->connections; i++) {
         client_connect(&links[i], options->port, tls, 1);
         client_select_confirms(&links[i], 1);
         take_turn(&source, &links[i]);
     }
-    source_report(&source, seconds_since(start));
+    source_report(&source);
 
     while (getchar() != EOF)
         time_turns(&source, links, options);

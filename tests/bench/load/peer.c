@@ -13,7 +13,7 @@ struct channel {
 struct feed {
     struct source source;
     struct tags tags;
-    uint64_t unacked, start, deadline;
+    uint64_t unacked;
     uint16_t channel;
 };
 
@@ -104,8 +104,6 @@ static void start_feed(struct peer *peer, uint16_t channel)
     peer->feed = allocated(calloc(1, sizeof *peer->feed));
     source_open(&peer->feed->source, peer->options, AMQP_BASIC_DELIVER_METHOD);
     peer->feed->channel = channel;
-    peer->feed->start = now_ns();
-    peer->feed->deadline = deadline_in(peer->options->duration_ms);
     link_add_method(&peer->link, channel, AMQP_BASIC_CONSUME_OK_METHOD,
                     &(amqp_basic_consume_ok_t){amqp_cstring_bytes(CONSUMER_TAG)});
 }
@@ -114,7 +112,7 @@ static void start_feed(struct peer *peer, uint16_t channel)
 static bool feed_batch(struct peer *peer)
 {
     struct feed *feed = peer->feed;
-    if (now_ns() < feed->deadline) {
+    if (source_is_running(&feed->source)) {
         for (; feed->unacked < peer->prefetch && tags_have_room(&feed->tags); feed->unacked++) {
             if (buffer_size(&peer->link.output) >= BATCH_BYTES)
                 return true;
@@ -122,7 +120,7 @@ static bool feed_batch(struct peer *peer)
                          tags_issue(&feed->tags));
         }
     } else if (feed->unacked == 0) {
-        source_report(&feed->source, seconds_since(feed->start));
+        source_report(&feed->source);
         link_add_method(&peer->link, feed->channel, AMQP_BASIC_CANCEL_METHOD,
                         &(amqp_basic_cancel_t){amqp_cstring_bytes(CONSUMER_TAG), true});
         end_feed(peer);

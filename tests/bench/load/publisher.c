@@ -14,7 +14,6 @@ struct publisher {
     struct tags *channels;
     uint64_t turn; /* picks the next channel */
     uint64_t unconfirmed;
-    uint64_t deadline;
 };
 
 /* What an application does when it has no proxy to deduplicate for it. */
@@ -71,7 +70,7 @@ static void take_confirms(struct publisher *publisher)
 static void publish_with_confirms(struct publisher *publisher)
 {
     struct link *link = &publisher->link;
-    while (now_ns() < publisher->deadline) {
+    while (source_is_running(&publisher->source)) {
         bool more = add_confirmed_batch(publisher);
         if (link_send(link) && more)
             link_receive(link);
@@ -89,7 +88,7 @@ static void publish_with_confirms(struct publisher *publisher)
 static void publish_unconfirmed(struct publisher *publisher)
 {
     struct link *link = &publisher->link;
-    while (now_ns() < publisher->deadline) {
+    while (source_is_running(&publisher->source)) {
         while (buffer_size(&link->output) < BATCH_BYTES)
             add_message(publisher);
         if (!link_send(link))
@@ -101,7 +100,7 @@ static void publish_unconfirmed(struct publisher *publisher)
 static void publish_in_transactions(struct publisher *publisher)
 {
     client_call(&publisher->link, 1, AMQP_TX_SELECT_METHOD, &(amqp_tx_select_t){0});
-    while (now_ns() < publisher->deadline) {
+    while (source_is_running(&publisher->source)) {
         for (uint64_t i = 0; i < publisher->options->in_flight; i++)
             add_message(publisher);
         client_call(&publisher->link, 1, AMQP_TX_COMMIT_METHOD, &(amqp_tx_commit_t){0});
@@ -110,7 +109,7 @@ static void publish_in_transactions(struct publisher *publisher)
 
 static void publish_and_reconnect(struct publisher *publisher)
 {
-    while (now_ns() < publisher->deadline) {
+    while (source_is_running(&publisher->source)) {
         add_message(publisher);
         client_expect(&publisher->link, AMQP_BASIC_ACK_METHOD);
         client_disconnect(&publisher->link);
@@ -157,13 +156,11 @@ void run_publisher(const struct options *options)
     if (style->confirms)
         client_select_confirms(&publisher.link, options->channels);
 
-    uint64_t start = now_ns();
-    publisher.deadline = deadline_in(options->duration_ms);
+    source_start_clock(&publisher.source);
     style->publish(&publisher);
     /* Without confirms, only close-ok shows that the broker has read everything. */
-    double confirmed_after = seconds_since(start);
     client_disconnect(&publisher.link);
-    source_report(&publisher.source, style->confirms ? confirmed_after : seconds_since(start));
+    source_report(&publisher.source);
 
     source_close(&publisher.source);
     free(publisher.channels);

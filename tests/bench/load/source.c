@@ -89,6 +89,7 @@ void source_open(struct source *source, const struct options *options, amqp_meth
     add_header(&scratch, options);
     *source = (struct source){
         .options = options,
+        .start_ns = now_ns(),
         .head = scratch.output,
         .header_at = header_at,
         .id_at = find_mark(&scratch.output, ID_MARK),
@@ -100,6 +101,17 @@ void source_open(struct source *source, const struct options *options, amqp_meth
 void source_close(struct source *source)
 {
     free(source->head.bytes);
+}
+
+void source_start_clock(struct source *source)
+{
+    source->start_ns = now_ns();
+}
+
+bool source_is_running(const struct source *source)
+{
+    return now_ns() - source->start_ns < source->options->duration_ms * 1000000 ||
+           source->sent < source->options->repeat_every;
 }
 
 uint64_t source_next(struct source *source)
@@ -145,8 +157,8 @@ void source_write(const struct source *source, struct link *link, uint16_t chann
     }
 }
 
-void source_report(const struct source *source, double seconds)
+void source_report(const struct source *source)
 {
     printf("{\"sent\": %" PRIu64 ", \"unique\": %" PRIu64 ", \"seconds\": %.6f}\n", source->sent,
-           source->unique, seconds);
+           source->unique, seconds_since(source->start_ns));
 }

@@ -12,6 +12,7 @@ struct source {
     const struct options *options;
     uint64_t sent, unique;
     uint64_t random;
+    uint64_t start_ns;
 
     /* A method frame and a header frame, and where each part that varies lies in them. */
     struct buffer head;
@@ -22,12 +23,17 @@ struct source {
 void source_open(struct source *source, const struct options *options, amqp_method_number_t method);
 void source_close(struct source *source);
 
+void source_start_clock(struct source *source);
+
+/* True until the time is up, and on a slow machine until there has been a duplicate to check. */
+bool source_is_running(const struct source *source);
+
 uint64_t source_next(struct source *source);
 
 /* `delivery_tag` is 0 for a publish. */
 void source_write(const struct source *source, struct link *link, uint16_t channel, uint64_t number,
                   uint64_t delivery_tag);
 
-void source_report(const struct source *source, double seconds);
+void source_report(const struct source *source);
 
 #endif
