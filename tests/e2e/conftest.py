@@ -14,6 +14,8 @@ from harness.link import Link
 from harness.proxy import Proxy
 from harness.raw import RawClient
 
+pytest_plugins = ["harness.redis_fixtures"]
+
 
 @contextlib.contextmanager
 def throwaway_broker(**options):
