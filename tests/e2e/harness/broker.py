@@ -11,6 +11,7 @@ from harness.system import HOST, free_port, is_listening, spawn, wait_until
 DEBIAN_RABBITMQ = "/usr/lib/rabbitmq/bin"
 USERS = ("guest", "alice", "bob", "client")  # each one's password is its name
 VHOSTS = ("/", "other")
+PLUGINS = ("rabbitmq_auth_mechanism_ssl", "rabbitmq_amqp1_0")
 # No busy-waiting, and no epmd but the one that is started here.
 ERLANG_FLAGS = "+sbwt none +sbwtdcpu none +sbwtdio none -start_epmd false"
 
@@ -62,7 +63,7 @@ class Broker:
         settings = CONFIG.format(host=HOST, folder=folder, ca=authority.cert,
                                  server=authority.issue("server"), **facts)
         (folder / "rabbitmq.conf").write_text(f"{settings}{config}\n")
-        (folder / "plugins").write_text(f"[{','.join(['rabbitmq_auth_mechanism_ssl', *plugins])}].")
+        (folder / "plugins").write_text(f"[{','.join([*PLUGINS, *plugins])}].")
         (folder / "definitions.json").write_text(json.dumps(_definitions()))
         (folder / "broker.json").write_text(json.dumps(facts))
         return cls(folder)

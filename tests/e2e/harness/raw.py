@@ -59,13 +59,14 @@ class RawClient:
         self._unread = collections.deque()
         self._buffer = bytearray()
 
-    def login(self, user="guest", password=None, vhost="/", heartbeat=0, mechanism="PLAIN"):
+    def login(self, user="guest", password=None, vhost="/", heartbeat=0, mechanism="PLAIN",
+              frame_max=frames.FRAME_MAX):
         self.send_bytes(frames.PROTOCOL_HEADER)
         self.server_properties = self.expect(spec.Connection.Start).method.server_properties
         response = f"\0{user}\0{password or user}" if mechanism == "PLAIN" else ""
         start_ok = spec.Connection.StartOk({"capabilities": CAPABILITIES}, mechanism, response)
         tune = self.call(start_ok, spec.Connection.Tune, channel=0).method
-        self.send(spec.Connection.TuneOk(tune.channel_max, frames.FRAME_MAX, heartbeat), channel=0)
+        self.send(spec.Connection.TuneOk(tune.channel_max, frame_max, heartbeat), channel=0)
         self.call(spec.Connection.Open(vhost), channel=0)
         return self
 
