@@ -1,0 +1,1 @@
+"""A Kubernetes control plane, containers and private networks for the deployment tests."""
