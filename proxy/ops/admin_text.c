@@ -32,8 +32,7 @@ static char *cell_text(json_t *value)
         print_scalar(out, value);
     const char *key;
     json_t *member;
-    json_object_foreach(value, key, member)
-    {
+    json_object_foreach (value, key, member) {
         fprintf(out, "%s%s=", ftell(out) > 0 ? " " : "", key);
         print_scalar(out, member);
     }
@@ -103,8 +102,7 @@ static void print_stats(FILE *out, json_t *stats)
                                           "would_drop", "forwarded", NULL};
     const char *name;
     json_t *value;
-    json_object_foreach(stats, name, value)
-    {
+    json_object_foreach (stats, name, value) {
         if (json_is_array(value)) {
             print_table(out, "\n", value, columns);
             continue;

@@ -32,6 +32,9 @@ static bool read_line(struct reading *reading)
         reading->line[length++] = (char)byte;
     }
     reading->line[length] = '\0';
+    /* Text pasted from a web page has no-break spaces, and a pattern with one would never match. */
+    for (char *space = reading->line; (space = strstr(space, "\xc2\xa0")) != NULL;)
+        memset(space, ' ', 2);
     if (ferror(reading->file))
         return problem_set(reading->problem, "%s", strerror(errno));
     return strchr(trim(reading->line), '\r') == NULL ||
@@ -70,20 +73,26 @@ static char *next_line(char *out, int room, void *context)
 
 static bool read_entry(struct reading *reading, const char *key, const char *written)
 {
-    /* In "routing-key = #" the sign is no comment, and must not be read as an empty pattern. */
-    if (*written == '\0' && reading->line[strlen(reading->line) - 1] == '#')
-        written = "#";
+    /* In "routing-key = #.eu" the sign starts no comment, though inih takes it for one. */
+    const char *after_key = reading->line + strcspn(reading->line, "=:") + 1;
+    const char *sign = after_key + strspn(after_key, " \t");
+    if (sign[0] == '#' && sign[1] != ' ')
+        written = sign;
+    if (text_starts_with(text_of(written), "“") || text_starts_with(text_of(written), "‘"))
+        return problem_set(reading->problem, "curly quotes: use straight ones, or none");
     char copy[CONFIG_MAX_LINE + 1];
     size_t length = (size_t)snprintf(copy, sizeof copy, "%s", written);
     char *value = copy;
-    if (*value == '"' || *value == '\'') {
+    bool quoted = *value == '"' || *value == '\'';
+    if (quoted) {
         if (length < 2 || value[length - 1] != *value)
             return problem_set(reading->problem, "the value's quote is not closed; a ; or # after "
                                                  "a space starts a comment");
         value[length - 1] = '\0';
         value++;
     }
-    return reading->handlers.entry(reading->handlers.context, key, value, reading->problem);
+    return reading->handlers.entry(reading->handlers.context, key,
+                                   quoted || *value != '\0' ? value : NULL, reading->problem);
 }
 
 static int on_entry(void *context, const char *section, const char *key, const char *value)
@@ -98,7 +107,8 @@ bool config_file_read(const char *path, struct config_handlers handlers, struct 
 {
     struct reading reading = {.file = fopen(path, "re"), .handlers = handlers, .problem = problem};
     if (reading.file == NULL)
-        return problem_set(problem, "can't read the --config file %s: %s", path, strerror(errno));
+        return problem_set(problem, "can't read the --config file %s: %s", problem_quotable(path),
+                           strerror(errno));
 
     static char comment_signs[] = ";#";
     ini_inline_comment_prefixes = comment_signs;

@@ -7,7 +7,8 @@
 #define CONFIG_MAX_LINE 8192
 #define CONFIG_MAX_BYTES (1024 * 1024)
 
-/* Either may refuse, and say why. Texts are trimmed, unquoted, and last only for the call. */
+/* Either may refuse, and say why. Texts are trimmed, unquoted, and last only for the call.
+ * A value that was left out is NULL. */
 struct config_handlers {
     bool (*section)(void *context, char *name, struct problem *problem);
     bool (*entry)(void *context, const char *key, const char *value, struct problem *problem);

@@ -80,8 +80,7 @@ static void print_text(FILE *out, const char *time, const char *level, const cha
     fprintf(out, "%s %s %s", time, level, message);
     const char *name;
     json_t *value;
-    json_object_foreach(fields, name, value)
-    {
+    json_object_foreach (fields, name, value) {
         fprintf(out, " %s=", name);
         json_dumpf(value, out, JSON_ENCODE_ANY | JSON_COMPACT | JSON_REAL_PRECISION(15));
     }

@@ -73,6 +73,12 @@ static bool set_in_route(struct reader *reader, const char *key, const char *val
 {
     struct route *route = reader->route;
     const char **slot = pattern_named(&route->match, key);
+    /* An empty pattern could be meant to match anything, or only the empty name. */
+    if (slot != NULL && value == NULL)
+        return problem_set(problem, "%s is empty: write \"\" for the empty name, or * for any",
+                           key);
+    if (value == NULL)
+        value = "";
     if (slot != NULL && has_topic_wildcard(value))
         return problem_set(problem,
                            "%s takes a glob, not a topic pattern: * matches anything, "
@@ -107,7 +113,8 @@ static bool on_entry(void *context, const char *key, const char *value, struct p
         return problem_set(problem, "unknown key \"%s\"", problem_quotable(key));
     if (reader->layer.set[option - options] && !option->type->repeats)
         return set_twice(key, problem);
-    return assign(reader->settings, &reader->layer, option, option->name, value, problem);
+    return assign(reader->settings, &reader->layer, option, option->name,
+                  value != NULL ? value : "", problem);
 }
 
 bool routes_read(struct routes *routes, struct settings *settings, const char *path,
