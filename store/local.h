@@ -20,8 +20,10 @@ struct store_time {
     uint64_t steady_ms; /* CLOCK_BOOTTIME */
 };
 
+#define STORE_MOST_IDS UINT64_C(1000000000)
+
 struct store_limits {
-    uint64_t max_ids;
+    uint64_t max_ids;           /* from 1 to STORE_MOST_IDS */
     uint64_t longest_window_ms; /* no record outlives it, whatever lifetime it was given */
 };
 
