@@ -97,6 +97,8 @@ static inline void index_prefetch(const struct index *index, struct index_hash h
     struct bucket *segment = index_segment(index, hash);
     __builtin_prefetch(index_bucket(segment, hash, 0));
     __builtin_prefetch(index_bucket(segment, hash, 1));
+    /* Without this, GCC takes a function that only prefetches for one with no effect. */
+    __asm__ volatile("");
 }
 
 /* One bit, the top one of its byte, for each slot that has the tag. */
