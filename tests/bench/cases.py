@@ -1,6 +1,7 @@
 """Every case by name. A case takes the Bench and returns its figures."""
 
 import footprint
+import full_store
 from figures import DIRECT, HAPROXY, NGINX, OURS, ROUTES
 from traffic import SET_NX, Traffic
 
@@ -26,6 +27,8 @@ CASES = {
                            load={"in_flight": 1}),
     "shared-store": Traffic("Shared store", (SET_NX, HAPROXY, OURS), against=SET_NX,
                             rate_at_least=2, shared_store=True),
+    "ids-10m": full_store.ten_million,
+    "ids-100m": full_store.hundred_million,
     "idle": footprint.idle,
     "connections": footprint.connections,
 
@@ -50,6 +53,7 @@ CASES = {
     "wide-amqplib": Traffic("amqplib publishes", client="publisher.js"),
     "wide-java": Traffic("Java publishes", client="Publisher.java"),
     "wide-scrape": footprint.scrape,
+    "wide-admin": full_store.admin,
 
     # Last, so that RabbitMQ isn't running beside the others.
     "rabbitmq": Traffic("RabbitMQ, 1,000 in flight", ROUTES, rate_at_least=0.95, rabbitmq=True),

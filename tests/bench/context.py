@@ -22,6 +22,7 @@ class Tls(NamedTuple):
 class Bench:
     def __init__(self, arguments, folder):
         self.build, self.seconds, self.smoke = arguments.build, arguments.seconds, arguments.smoke
+        self.hold = arguments.hold
         self.judges_speed = not (arguments.smoke or arguments.hold)
         self.folder = Path(folder)
         self.rabbitmq_version = None
@@ -36,8 +37,8 @@ class Bench:
 
     def interleave(self, names, has_target=True):
         """Each name once a repeat, in a rotating order, so that drift falls on all alike."""
-        if self._arguments.hold:
-            names = [self._arguments.hold]
+        if self.hold:
+            names = [self.hold]
         for repeat in range(self.repeats(has_target)):
             first = repeat % len(names)
             yield from [*names[first:], *names[:first]]
@@ -48,7 +49,7 @@ class Bench:
     @contextlib.contextmanager
     def watch(self, name, pid):
         """Lets a profiler at the process that --hold names."""
-        if name != self._arguments.hold:
+        if name != self.hold:
             yield
             return
         print(f"{name} is running as pid {pid}", flush=True)

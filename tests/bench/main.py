@@ -20,7 +20,7 @@ from figures import HAPROXY, NGINX, OURS
 from harness.system import ROOT
 from load import Failure
 
-TARGETS = ("amqp-dedup", "bench-load")
+TARGETS = ("amqp-dedup", "bench-load", "store-bench")
 DESCRIPTORS = 20000  # two for each of 5,000 connections, and HAProxy's reserve
 
 
