@@ -7,6 +7,22 @@ import pytest
 from harness.direct import Direct
 
 
+@pytest.fixture(params=["local", "shared"])
+def proxy_defaults(request):
+    """Every test runs on both stores."""
+    return request.getfixturevalue("shared_options") if request.param == "shared" else {}
+
+
+@pytest.fixture
+def start_proxy(start_proxy, proxy_defaults):
+    def start(**options):
+        started = start_proxy(**options)
+        if "shared_store" in proxy_defaults:
+            started.wait_for_metric("shared_up", 1)
+        return started
+    return start
+
+
 @pytest.fixture
 def uplink(broker, start_link):
     """A link in front of the broker."""
