@@ -52,8 +52,10 @@ static int inspect_descriptor(int fd)
     void *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
     if (bytes == MAP_FAILED)
         return errno;
-    struct verdict verdict;
-    int error = verify_lmdb(bytes, size, &verdict);
+    struct verdict verdict = {0};
+    /* Finds a bad sector with an error, where reading it would raise SIGBUS. */
+    bool unreadable = madvise(bytes, size, MADV_POPULATE_READ) != 0 && errno == EFAULT;
+    int error = unreadable ? MDB_CORRUPTED : verify_lmdb(bytes, size, &verdict);
     if (!error)
         error = judge(&verdict);
     munmap(bytes, size);

@@ -8,9 +8,10 @@
 #define SEGMENT_BYTES (SEGMENT_BUCKETS * sizeof(struct bucket))
 #define MOST_BYTES ((size_t)16 << 30)
 
-/* Entries for each segment of 7,168 slots. Splitting at 78% full leaves 23.4 bytes an entry. */
+/* Entries for each segment of 7,168 slots. Doubling at GROW_LOAD takes 23.4 bytes an entry. */
 enum {
-    SPLIT_LOAD = 5600,
+    GROW_LOAD = 5600,
+    SPLIT_LOAD = 5750,
     INSERTS_PER_SPLIT = 128,
     MERGE_LOAD = 4000,
     FULL_LOAD = 6000
@@ -50,7 +51,7 @@ void index_reset(struct index *index, uint64_t expected)
     index->count = 0;
     index->split = 0;
     index->round = 1;
-    while (expected > (uint64_t)index->round * SPLIT_LOAD &&
+    while (expected > (uint64_t)index->round * GROW_LOAD &&
            region_grow(&index->memory, 2 * index_bytes(index)))
         index->round *= 2;
     memset(index->memory.base, 0, index_bytes(index));
@@ -102,6 +103,9 @@ static bool split_segment(struct index *index)
 
 bool index_make_room(struct index *index)
 {
+    if (index->count < (uint64_t)index->round * GROW_LOAD)
+        return true;
+    region_grow_ahead(&index->memory, 2 * SEGMENT_BYTES * index->round);
     /* Segments fill evenly, so all are due at once. Their splits are spread over the inserts. */
     uint64_t due = (uint64_t)index->round * SPLIT_LOAD + (uint64_t)index->split * INSERTS_PER_SPLIT;
     return index->count < due || split_segment(index) ||

@@ -13,7 +13,7 @@ static int link_chunk(void *context, uint64_t number, const struct chunk *chunk)
 static bool still_counts(const struct store *store, const struct chunk *chunk,
                          const struct record *record)
 {
-    if (record->covers)
+    if (record_covers(record))
         return age_of(store, record_time(chunk, record)) < store->limits.longest_window_ms;
     return remaining_of(store, chunk, record) > 0;
 }

@@ -1,5 +1,7 @@
 #include "store/region.h"
 
+#include "store/thread.h"
+
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -38,8 +40,36 @@ bool region_reserve(struct region *region, size_t bytes)
     return true;
 }
 
+static void *warm(void *argument)
+{
+    const struct region *region = argument;
+    /* A page at a time, as each call holds up the process's other changes to its memory map. */
+    for (size_t offset = region->warm_from; offset < region->warm_to; offset += HUGE_PAGE)
+        madvise(region->base + offset, HUGE_PAGE, MADV_POPULATE_WRITE);
+    return NULL;
+}
+
+static void finish_warming(struct region *region)
+{
+    if (region->warming)
+        pthread_join(region->warmer, NULL);
+    region->warming = false;
+}
+
+void region_grow_ahead(struct region *region, size_t bytes)
+{
+    size_t before = region->usable;
+    if (bytes <= before || !region_grow(region, bytes))
+        return;
+    finish_warming(region);
+    region->warm_from = before;
+    region->warm_to = region->usable;
+    region->warming = thread_start(&region->warmer, warm, region) == 0;
+}
+
 void region_release(struct region *region)
 {
+    finish_warming(region);
     if (region->base)
         munmap(region->base, region->reserved);
     *region = (struct region){0};
@@ -63,6 +93,7 @@ void region_shrink(struct region *region, size_t bytes)
     bytes = whole_huge_pages(bytes);
     if (bytes >= region->usable)
         return;
+    finish_warming(region);
     madvise(region->base + bytes, region->usable - bytes, MADV_DONTNEED);
     region->usable = bytes;
 }

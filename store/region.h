@@ -2,6 +2,7 @@
 #ifndef STORE_REGION_H
 #define STORE_REGION_H
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -9,6 +10,10 @@ struct region {
     char *base;
     size_t usable;
     size_t reserved;
+    pthread_t warmer;
+    bool warming;
+    size_t warm_from;
+    size_t warm_to;
 };
 
 /* The size of a reservation, scaled down to fit under `ulimit -v`. */
@@ -19,6 +24,10 @@ void region_release(struct region *region);
 
 /* Makes the first `bytes` usable. False if there is no room. */
 bool region_grow(struct region *region, size_t bytes);
+
+/* Grows the region, and has another thread fault the new part in. A huge page can take the kernel
+ * or the hypervisor many milliseconds to find and clear. */
+void region_grow_ahead(struct region *region, size_t bytes);
 
 /* Gives back the memory past the first `bytes`, as far as whole huge pages allow. */
 void region_shrink(struct region *region, size_t bytes);

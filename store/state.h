@@ -31,6 +31,7 @@ struct store {
     bool inconsistent; /* the log and the index disagree: the file changed under the process */
     bool failing;
     uint64_t retry_at_ms;
+    uint64_t failed_at_ms;
 
     bool cut_short;  /* records were removed early, less than a window ago */
     uint64_t cut_ms; /* when the last of those was put */

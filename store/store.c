@@ -19,15 +19,16 @@ bool store_find(struct store *store, struct store_key key, struct store_record *
         return false;
     *record = (struct store_record){.age_ms = age_of(store, record_time(chunk, found)),
                                     .remaining_ms = remaining_ms,
-                                    .detail = found->detail};
+                                    .detail = found->body & STORE_DETAIL_MASK};
     return true;
 }
 
 static bool must_cover(const struct store *store, uint32_t position, const struct record *newer)
 {
     const struct record *earlier = log_record(&store->log, position);
-    return earlier->covers || record_expiry(log_link_of(&store->log, position)->chunk, earlier) >
-                                  store->now_ms + record_lifetime(newer);
+    return record_covers(earlier) ||
+           record_expiry(log_link_of(&store->log, position)->chunk, earlier) >
+               store->now_ms + record_lifetime(newer);
 }
 
 void store_put(struct store *store, enum store_kind kind, struct store_key key,
@@ -37,13 +38,13 @@ void store_put(struct store *store, enum store_kind kind, struct store_key key,
     if (!chunk_takes(log_buffer(log, log->buffered - 1), log->chunk_capacity, store->now_ms))
         writer_next_chunk(store);
 
-    struct record record = {.key = key, .detail = detail & STORE_DETAIL_MASK, .kind = kind & 3U};
-    record_set_lifetime(&record, lifetime_ms);
+    struct record record = record_make(kind, key, lifetime_ms, detail);
     struct index_hash hash = index_hash(&store->index, key);
     uint32_t *earlier = window_lookup(store, key, hash);
-    record.covers = earlier && must_cover(store, *earlier, &record);
+    if (earlier && must_cover(store, *earlier, &record))
+        record.marks |= RECORD_COVERS;
 
-    chunk_add(log_buffer(log, log->buffered - 1), record, store->now_ms);
+    chunk_add(log_buffer(log, log->buffered - 1), &record, store->now_ms);
     uint32_t slot = log_at(log, log->tail)->count++;
     window_enter(store, log_position(log, log->tail, slot), hash, earlier);
     store->unwritten = true;

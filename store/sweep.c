@@ -39,7 +39,7 @@ static unsigned reap(struct store *store, uint32_t handle)
         for (uint32_t slot = 0; slot < link->count; slot++) {
             const struct record *record = &link->chunk->records[slot];
             uint64_t expiry = record_expiry(link->chunk, record);
-            if (record->covers || expiry < reaped_before)
+            if (record_covers(record) || expiry < reaped_before)
                 continue;
             if (has_come(store, expiry))
                 window_remove(store, log_position(&store->log, handle, slot));
@@ -97,7 +97,7 @@ static bool gather(const struct store *store, const struct run *run, struct pack
                             &probe))
                 continue;
             uint64_t time_ms = record_time(link->chunk, record);
-            chunk_add(chunk_for(log, packing, time_ms), *record, time_ms);
+            chunk_add(chunk_for(log, packing, time_ms), record, time_ms);
             *old_position++ = position;
         }
     }
@@ -121,7 +121,7 @@ static void adopt(struct store *store, const struct run *run, const struct packi
             if (index_seek(&store->index, index_hash(&store->index, record->key), *old_position++,
                            &probe))
                 probe.bucket->positions[probe.slot] = log_position(log, run->handles[i], slot);
-            if (!record->covers)
+            if (!record_covers(record))
                 link->due_ms = lesser(link->due_ms, record_expiry(chunk, record));
         }
         store->sweep.previous = run->handles[i];
@@ -141,7 +141,6 @@ static int rewrite(struct store *store, const struct run *run, struct packing *p
         store->sweep.previous = run->handles[run->length - 1];
         return 0;
     }
-    /* The head is saved too: a record that it has passed may be covered by one that goes now. */
     struct file_state state = writer_state(store);
     if (run->handles[0] == store->log.head)
         state.head_slot = 0;

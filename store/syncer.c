@@ -1,13 +1,10 @@
 #include "store/syncer.h"
 
+#include "store/thread.h"
+
 #include <errno.h>
-#include <signal.h>
 #include <time.h>
 #include <unistd.h>
-
-enum {
-    STACK_BYTES = 256 * 1024
-};
 
 static void *run(void *argument)
 {
@@ -29,16 +26,7 @@ int syncer_start(struct syncer *syncer, int fd)
     *syncer = (struct syncer){.fd = fd};
     sem_init(&syncer->written, 0, 0);
     sem_init(&syncer->stopping, 0, 0);
-
-    sigset_t signals;
-    sigfillset(&signals);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &signals);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    int error = pthread_create(&syncer->thread, &attributes, run, syncer);
-    pthread_attr_destroy(&attributes);
-    return error;
+    return thread_start(&syncer->thread, run, syncer);
 }
 
 void syncer_note_write(struct syncer *syncer)

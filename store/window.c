@@ -11,8 +11,8 @@ static void count_out(struct store *store, uint32_t position)
 {
     const struct record *record = log_record(&store->log, position);
     log_link_of(&store->log, position)->indexed--;
-    store->indexed_by_kind[record->kind]--;
-    store->forgotten -= record->mantissa == 0;
+    store->indexed_by_kind[record_kind(record)]--;
+    store->forgotten -= record_lifetime(record) == 0;
 }
 
 static void count_in(struct store *store, uint32_t position)
@@ -20,9 +20,9 @@ static void count_in(struct store *store, uint32_t position)
     const struct record *record = log_record(&store->log, position);
     struct log_link *link = log_link_of(&store->log, position);
     link->indexed++;
-    store->indexed_by_kind[record->kind]++;
-    store->forgotten += record->mantissa == 0;
-    if (record->covers)
+    store->indexed_by_kind[record_kind(record)]++;
+    store->forgotten += record_lifetime(record) == 0;
+    if (record_covers(record))
         return;
     link->due_ms = lesser(link->due_ms, record_expiry(link->chunk, record));
     store->sweep.due_ms = lesser(store->sweep.due_ms, link->due_ms);

@@ -8,7 +8,7 @@
 
 enum {
     RETRY_MS = 1000,
-    PURGE_BATCH = 32, /* deleting touches the far end of the tree, so commits seldom do it */
+    PROBATION_MS = 3000, /* long enough for a retry and its sync to fail again */
     MOST_SHED = 64,
     RECOVERY_CHUNKS = 128, /* the room that shows a disk to be no longer full */
     SLACK_CHUNKS = 512
@@ -26,11 +26,19 @@ struct file_state writer_state(const struct store *store)
                                .head_slot = store->log.head_slot};
 }
 
+/* The head is saved with every commit that follows a move. A record that it has passed is out of
+ * the index, so a later put of that key does not know to cover it. */
+static bool state_is_due(const struct store *store, const struct file_state *state)
+{
+    return memcmp(state, &store->saved, sizeof *state) != 0 ||
+           store->file.purged_below < state->head_number;
+}
+
 int writer_write(struct store *store, const struct file_state *state, struct file_change *changes,
                  size_t count)
 {
-    int error = file_write(&store->file, state, changes, count);
-    if (!error && state)
+    int error = file_write(&store->file, state_is_due(store, state) ? state : NULL, changes, count);
+    if (!error)
         store->saved = *state;
     return error;
 }
@@ -56,6 +64,7 @@ static void start_over(struct store *store)
 static void report(struct store *store, int error)
 {
     store->write_errors++;
+    store->failed_at_ms = store->now_ms;
     if (store->failing)
         return;
     store->failing = true;
@@ -81,13 +90,7 @@ static int create_file(struct store *store)
     return error;
 }
 
-static bool clock_is_saved(const struct store *store)
-{
-    return store->saved.head_number != 0 &&
-           memcmp(&store->saved.clock, &store->clock, sizeof store->clock) == 0;
-}
-
-static int write_buffers(struct store *store, bool save_state)
+static int write_buffers(struct store *store)
 {
     struct log *log = &store->log;
     struct file_change changes[LOG_MOST_BUFFERS];
@@ -97,11 +100,8 @@ static int write_buffers(struct store *store, bool save_state)
             .number = log_at(log, log->buffered_handles[i])->number, .chunk = log_buffer(log, i)};
 
     struct file_state state = writer_state(store);
-    /* Spent buffers leave a gap in the file, and what lies before a gap must not come back. */
-    save_state |= !clock_is_saved(store) || log->spent_buffers > 0 ||
-                  state.head_number >= store->file.purged_below + PURGE_BATCH;
     int error = file_make_room(&store->file, count);
-    if (error || (error = writer_write(store, save_state ? &state : NULL, changes, count)))
+    if (error || (error = writer_write(store, &state, changes, count)))
         return error;
 
     for (uint32_t i = log->spent_buffers; i < log->buffered - 1; i++)
@@ -124,17 +124,17 @@ static int shed(struct store *store)
     return error ? error : writer_write(store, &state, NULL, 0);
 }
 
-static void flush(struct store *store, bool save_state)
+static void flush(struct store *store)
 {
     int error = store->inconsistent ? MDB_CORRUPTED : 0;
     if (!error && !store->file.env)
         error = create_file(store);
     if (!error)
-        error = write_buffers(store, save_state);
+        error = write_buffers(store);
     if (is_lack_of_room(error) && store->file.env) {
         report(store, error);
         if (!(error = shed(store)))
-            error = write_buffers(store, true);
+            error = write_buffers(store);
     }
     if (error)
         writer_fail(store, error);
@@ -143,7 +143,7 @@ static void flush(struct store *store, bool save_state)
 void writer_flush(struct store *store)
 {
     if (store->now_ms >= store->retry_at_ms)
-        flush(store, false);
+        flush(store);
     if (store->unwritten && store->file.env)
         folder_mark_behind(&store->folder, true);
 }
@@ -185,7 +185,7 @@ void writer_next_chunk(struct store *store)
 
 static void try_recovery(struct store *store)
 {
-    if (store->now_ms < store->retry_at_ms || !store->file.env || store->unwritten)
+    if (store->now_ms < store->failed_at_ms + PROBATION_MS || !store->file.env || store->unwritten)
         return;
     /* Room in the file proves nothing, since shedding made it. The file must be able to grow. */
     if (file_grow(&store->file, RECOVERY_CHUNKS) != 0)
@@ -208,9 +208,8 @@ bool writer_maintain(struct store *store)
         return false;
 
     struct file_state state = writer_state(store);
-    if (store->unwritten || !store->file.env || store->file.purged_below < state.head_number ||
-        memcmp(&state, &store->saved, sizeof state) != 0)
-        flush(store, true);
+    if (store->unwritten || state_is_due(store, &state))
+        flush(store);
     if (store->failing)
         try_recovery(store);
     return store->now_ms >= store->retry_at_ms &&

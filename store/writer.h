@@ -13,7 +13,7 @@ void writer_next_chunk(struct store *store);
 /* The state to save, with the head where it is now. */
 struct file_state writer_state(const struct store *store);
 
-/* One transaction, after which `state`, unless NULL, is the saved one. */
+/* One transaction, after which `state` is the saved one. */
 int writer_write(struct store *store, const struct file_state *state, struct file_change *changes,
                  size_t count);
 

@@ -7,7 +7,7 @@
 enum {
     MOST_KEYS = 30000,
     STEPS = 120,
-    DEFAULT_SEEDS = 10
+    DEFAULT_SEEDS = 40
 };
 
 struct entry {
@@ -162,7 +162,7 @@ static void run_seeds(struct fixture *fixture, bool few_ids, bool failing_writes
     }
     assert_true(found > 0);
     assert_int_equal(fixture->notices[STORE_ERROR] > 0, failing_writes);
-    assert_int_equal(fixture->notices[STORE_WARNING] > 0 && few_ids, few_ids);
+    assert_true(!few_ids || fixture->notices[STORE_WARNING] > 0);
 }
 
 static void with_room_it_is_exact(void **state)
