@@ -14,7 +14,7 @@ struct scope {
 
 struct scope identity_publish_scope(unsigned parts, const struct address *address);
 
-/* For STORE_RECEIVED and STORE_REPUBLISHED, `queue` is empty. */
+/* For STORE_CONSUMED, or for STORE_RECEIVED with an empty `queue`. */
 struct scope identity_delivery_scope(enum store_kind kind, struct text vhost, struct text queue);
 
 /* A scope narrowed by one more part, such as a CC header. */
@@ -22,7 +22,14 @@ struct scope identity_narrow(struct scope scope, struct text label, struct text 
 
 struct store_key identity_key(struct scope scope, struct text id);
 
+/* The STORE_REPUBLISHED key that goes with a STORE_RECEIVED key. */
+struct store_key identity_republished_key(struct store_key received);
+
 /* With ID_BODY the id is the body's SHA-256 in lower-case hex, as sha256sum prints it. */
 #define BODY_ID_SIZE 64
+
+/* `next` yields the body piece by piece, and false at its end. */
+struct text identity_body_id(bool (*next)(void *context, struct text *piece), void *context,
+                             char id[BODY_ID_SIZE]);
 
 #endif

@@ -54,7 +54,8 @@ struct limits {
     uint64_t handshake_timeout_ms;
 };
 
-/* How many different id sources the rules may use between them: each costs every delivery a mark. */
+/* How many different id sources the rules may use between them: each costs every delivery a mark.
+ */
 #define POLICY_MAX_ID_SOURCES 8
 
 struct policy {
@@ -79,8 +80,9 @@ const struct rule *policy_rule(const struct policy *policy, const struct address
 bool policy_filters_queue(const struct policy *policy, struct text queue);
 uint64_t policy_longest_window_ms(const struct policy *policy);
 
-/* Lists the different id sources of the rules that are not off, at most `room` of them. Returns
- * how many it listed. */
+bool id_source_equal(struct id_source a, struct id_source b);
+
+/* Lists the different id sources of the rules, at most `room` of them, and returns how many. */
 size_t policy_id_sources(const struct policy *policy, struct id_source *sources, size_t room);
 
 #endif

@@ -26,6 +26,7 @@ enum fault {
     FAULT_HANDSHAKE_TIMEOUT,
     FAULT_LOGIN_REFUSED,
     FAULT_HELD_LIMIT,
+    FAULT_MISSED_HEARTBEATS,
     FAULTS
 };
 
@@ -58,7 +59,8 @@ struct tally {
     struct tally_table exchanges;
     struct tally_table queues;
 
-    /* How old the first copy was when a duplicate publish came. Not cumulative; the last is +Inf. */
+    /* How old the first copy was when a duplicate publish came. Not cumulative; the last is +Inf.
+     */
     uint64_t ages[TALLY_AGE_BUCKETS + 1];
     uint64_t age_sum_ms;
 
@@ -76,5 +78,7 @@ struct tally {
     uint64_t audited;
     uint64_t audit_failures;
 };
+
+void tally_count_age(struct tally *tally, uint64_t age_ms);
 
 #endif

@@ -1,0 +1,73 @@
+#include "proxy/core/state.h"
+
+#include <inttypes.h>
+
+/* Enough to keep a pipeline full. What is beyond it can wait in the socket. */
+#define MAX_WAITING ((size_t)2 * 1024 * 1024)
+/* An entry with its claim or hold, and its share of the tables that index them. */
+#define ENTRY_COST 256
+
+/* What only the peers' next steps can free. */
+static size_t firm_bytes(const struct connection *connection)
+{
+    const struct budget *budget = &connection->budget;
+    return budget->pinned + budget->entries * ENTRY_COST + connection->inputs[CLIENT].stash.size;
+}
+
+static size_t own_bytes(const struct connection *connection)
+{
+    size_t bytes = firm_bytes(connection) + connection->inputs[BROKER].stash.size;
+    for (enum side side = CLIENT; side < SIDES; side++)
+        bytes += connection->budget.waiting[side] + connection->outboxes[side].backlog.size;
+    return bytes;
+}
+
+static uint64_t overall_bytes(const struct connection *connection)
+{
+    return connection->engine->tally.held_bytes_now - connection->budget.reported +
+           own_bytes(connection);
+}
+
+/* Whether either limit is used up beyond so many quarters. */
+static bool beyond(const struct connection *connection, unsigned quarters)
+{
+    const struct limits *limits = &connection->engine->policy->limits;
+    return own_bytes(connection) > limits->max_held_per_connection / 4 * quarters ||
+           overall_bytes(connection) > limits->max_held / 4 * quarters;
+}
+
+bool budget_pauses(const struct connection *connection, enum side from)
+{
+    size_t waiting = connection->budget.waiting[from];
+    if (waiting == 0)
+        return false;
+    /* The message that is still streaming may be the very first copy that these wait for. */
+    return (waiting > MAX_WAITING && connection->streaming[from] == 0) || beyond(connection, 2);
+}
+
+void budget_report(struct connection *connection)
+{
+    connection->engine->tally.held_bytes_now = overall_bytes(connection);
+    connection->budget.reported = own_bytes(connection);
+    connection->budget.tight = beyond(connection, 3);
+}
+
+void budget_enforce(struct connection *connection)
+{
+    const struct limits *limits = &connection->engine->policy->limits;
+    size_t firm = firm_bytes(connection);
+    bool grew = firm > connection->budget.firm_reported && firm > SMALL_REMAINDER;
+    connection->budget.firm_reported = firm;
+    budget_report(connection);
+    if (!grew || connection->inputs[CLIENT].ended)
+        return;
+    if (firm > limits->max_held_per_connection)
+        connection_fail(connection, CLIENT, FAULT_HELD_LIMIT, AMQP_RESOURCE_ERROR,
+                        "the connection needs more than --max-held-per-connection (%" PRIu64
+                        " bytes)",
+                        limits->max_held_per_connection);
+    else if (connection->engine->tally.held_bytes_now > limits->max_held)
+        connection_fail(connection, CLIENT, FAULT_HELD_LIMIT, AMQP_RESOURCE_ERROR,
+                        "all connections together need more than --max-held (%" PRIu64 " bytes)",
+                        limits->max_held);
+}

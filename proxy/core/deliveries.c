@@ -1,0 +1,137 @@
+#include "proxy/core/deliveries.h"
+
+#include "proxy/core/claims.h"
+#include "proxy/core/received.h"
+#include "proxy/core/state.h"
+
+static enum verdict pass(struct message *message, enum reason reason)
+{
+    message->outcome = reason;
+    return VERDICT_PASS;
+}
+
+static bool is_get(const struct message *message)
+{
+    return message->envelope.method == AMQP_BASIC_GET_OK_METHOD;
+}
+
+static struct store_key republished_key(const struct message *message)
+{
+    return identity_republished_key(message->received_keys[0]);
+}
+
+/* Another replica may have published it again as a retry, which only the shared store knows. */
+static enum verdict judge_repeat(const struct engine *engine, struct message *message,
+                                 bool known_here)
+{
+    if (engine->shared == NULL)
+        return VERDICT_DROP;
+    if (message->held != NULL && message->remote_mark == REMOTE_UNASKED)
+        question_probe(message->held, republished_key(message));
+    if (message->remote_mark == REMOTE_UNASKED || message->remote_mark == REMOTE_ASKING)
+        return VERDICT_WAIT;
+    if (message->remote_mark == REMOTE_SEEN)
+        return pass(message, REASON_REPUBLISH);
+    return message->remote_mark == REMOTE_ABSENT || known_here ? VERDICT_DROP : VERDICT_PASS;
+}
+
+static enum verdict judge_id(struct channel *channel, struct message *message)
+{
+    const struct engine *engine = channel->connection->engine;
+    struct store_record record;
+    if (store_may_hold(engine->store, STORE_REPUBLISHED) &&
+        store_find(engine->store, republished_key(message), &record))
+        return pass(message, REASON_REPUBLISH);
+    message->outcome = REASON_UNSURE;
+    if (channel->unacked.untracked.count > 0)
+        return VERDICT_PASS;
+    if (store_find(engine->store, message->key, &record) && record.age_ms < message->window_ms) {
+        message->age_ms = record.age_ms;
+        return judge_repeat(engine, message, true);
+    }
+
+    enum contest contest = claim_contest(channel, message);
+    if (contest == CONTEST_WON)
+        return pass(message, REASON_FIRST);
+    if (contest == CONTEST_LOST)
+        return judge_repeat(engine, message, false);
+    return contest == CONTEST_UNSURE || (message->observe && claim_is_contested(message))
+               ? VERDICT_PASS
+               : VERDICT_WAIT;
+}
+
+/* The broker has requeued the delivery, or is about to, so its tag must not be settled. */
+static bool tags_are_void(const struct channel *channel)
+{
+    return channel->state != CHANNEL_OPEN || channel->unacked.recovers_outstanding > 0;
+}
+
+enum verdict delivery_judge(struct channel *channel, struct message *message)
+{
+    if (channel->connection->outboxes[CLIENT].closed)
+        return VERDICT_DISCARD;
+    if (!channel->unacked.mapped)
+        return VERDICT_PASS;
+    bool needs_ack = !message->delivery.no_ack;
+    if (tags_are_void(channel) && (needs_ack || is_get(message)))
+        return is_get(message) ? pass(message, REASON_UNSURE) : VERDICT_DISCARD;
+    if (message->row == NULL || message->reason != REASON_FIRST)
+        return pass(message, message->reason);
+
+    enum verdict verdict = judge_id(channel, message);
+    if (verdict == VERDICT_DROP && message->observe)
+        return pass(message, REASON_OBSERVED);
+    if (verdict != VERDICT_WAIT)
+        return verdict;
+    /* Nothing may be delivered after the end of its channel or its consumer. */
+    if (channel->state != CHANNEL_OPEN)
+        return VERDICT_PASS;
+    if (consumer_find(channel, message) == NULL)
+        return needs_ack ? VERDICT_REQUEUE : VERDICT_PASS;
+    return VERDICT_WAIT;
+}
+
+static void settle_unseen(struct channel *channel, const struct message *message,
+                          amqp_method_number_t method)
+{
+    struct frame_space space;
+    struct settlement settlement = {method, message->envelope.delivery_tag, .requeue = true};
+    if (!message->delivery.no_ack)
+        channel_emit(channel, BROKER, encode_settlement(&space, channel->number, settlement));
+    if (is_get(message))
+        consumers_get_again(channel);
+}
+
+static void hand_over(struct channel *channel, struct message *message, uint8_t *method_frame)
+{
+    struct engine *engine = channel->connection->engine;
+    received_mark(engine, message);
+    /* More parts or retries under this id may be further back in the queue. */
+    if (message->row != NULL && message->outcome == REASON_REPUBLISH)
+        store_put(engine->store, STORE_REPUBLISHED, republished_key(message),
+                  engine->longest_window_ms, 0);
+    if (message->reason != REASON_FIRST)
+        message->outcome = message->reason;
+    struct claim *claim = message->row != NULL ? message_pass(channel, message) : NULL;
+    uint64_t tag = unacked_add(channel, message, claim);
+    if (tag != message->envelope.delivery_tag)
+        envelope_set_delivery_tag(&message->envelope, method_frame, tag);
+    if (is_get(message))
+        consumers_get_answered(channel);
+}
+
+struct fate delivery_conclude(struct channel *channel, struct message *message,
+                              enum verdict verdict, uint8_t *method_frame)
+{
+    if (verdict == VERDICT_PASS) {
+        hand_over(channel, message, method_frame);
+        return (struct fate){.disposition = FORWARD};
+    }
+    if (verdict == VERDICT_DROP) {
+        message_report_duplicate(channel, message);
+        settle_unseen(channel, message, AMQP_BASIC_ACK_METHOD);
+    } else if (verdict == VERDICT_REQUEUE) {
+        settle_unseen(channel, message, AMQP_BASIC_REJECT_METHOD);
+    }
+    return (struct fate){.disposition = SKIP};
+}

@@ -1,0 +1,132 @@
+#include "proxy/core/publishes.h"
+
+#include "proxy/core/claims.h"
+#include "proxy/core/received.h"
+#include "proxy/core/state.h"
+
+static enum verdict pass(struct message *message, enum reason reason)
+{
+    message->outcome = reason;
+    return VERDICT_PASS;
+}
+
+/* For an id that the application has received: whether this publish is anything but the producer
+ * repeating the first, whose detail is given. */
+static bool is_deliberate(const struct message *message, uint64_t first_detail)
+{
+    return message->publish.held_here ||
+           message->publish.headers_digest != (first_detail & DETAIL_HEADERS);
+}
+
+static enum verdict judge_against_record(struct message *message, const struct store_record *record)
+{
+    /* A copy that waited for the confirm came before any delivery that it doesn't know of. */
+    bool received =
+        message->publish.marked || ((record->detail & DETAIL_DELIVERED) != 0 && !message->waited);
+    if (received && !message->publish.drop_republishes && is_deliberate(message, record->detail))
+        return pass(message, REASON_REPUBLISH);
+    message->age_ms = record->age_ms;
+    return VERDICT_DROP;
+}
+
+/* In the broker's own transaction the two share one fate, provided that they share their route. */
+static bool repeats_within_transaction(const struct channel *channel, const struct message *message)
+{
+    const struct claim *first = message->blocker;
+    return first != NULL && first->channel == channel && channel->transaction.state == TX_NATIVE &&
+           first->in_transaction;
+}
+
+static enum verdict judge_id(struct channel *channel, struct message *message)
+{
+    struct engine *engine = channel->connection->engine;
+    struct store_record record;
+    if (store_find(engine->store, message->key, &record) && record.age_ms < message->window_ms)
+        return judge_against_record(message, &record);
+    if (message->publish.received && !message->publish.drop_republishes) {
+        const struct claim *first = claim_find(engine, message->key);
+        if (first == NULL || is_deliberate(message, first->detail))
+            return pass(message, REASON_REPUBLISH);
+    }
+
+    enum contest contest = claim_contest(channel, message);
+    if (contest == CONTEST_WON)
+        return pass(message, REASON_FIRST);
+    if (contest == CONTEST_LOST)
+        return VERDICT_DROP;
+    message->outcome = REASON_UNSURE;
+    if (contest == CONTEST_UNSURE || (message->observe && claim_is_contested(message)))
+        return VERDICT_PASS;
+    if (repeats_within_transaction(channel, message))
+        return message->blocker->route_hash == message->publish.route_hash ? VERDICT_DROP
+                                                                           : VERDICT_PASS;
+    return VERDICT_WAIT;
+}
+
+static struct store_key take_unshared_key(struct message *message)
+{
+    int index = __builtin_ctz(message->publish.unshared_keys);
+    message->publish.unshared_keys &= (uint8_t)(message->publish.unshared_keys - 1);
+    return identity_republished_key(message->received_keys[index]);
+}
+
+/* A retry may come back to another replica, which must know of it by then. */
+static bool republish_is_shared(struct message *message)
+{
+    while (message->held != NULL && message->publish.unshared_keys != 0 &&
+           message->remote_mark != REMOTE_ASKING)
+        question_mark(message->held, take_unshared_key(message));
+    return message->publish.unshared_keys == 0 && message->remote_mark != REMOTE_ASKING;
+}
+
+enum verdict publish_judge(struct channel *channel, struct message *message)
+{
+    if (channel->state != CHANNEL_OPEN)
+        return channel->state == CHANNEL_FAILED ? VERDICT_DISCARD : VERDICT_PASS;
+    enum verdict verdict = message->reason == REASON_FIRST ? judge_id(channel, message)
+                                                           : pass(message, message->reason);
+    if (verdict == VERDICT_DROP && message->observe)
+        verdict = pass(message, REASON_OBSERVED);
+    return verdict == VERDICT_PASS && !republish_is_shared(message) ? VERDICT_WAIT : verdict;
+}
+
+static void note_republish(struct engine *engine, struct message *message)
+{
+    received_republished(engine, message);
+    while (message->publish.unshared_keys != 0)
+        shared_mark(engine->shared, take_unshared_key(message), ++engine->last_ticket,
+                    engine->longest_window_ms);
+}
+
+static void forward(struct channel *channel, struct message *message, struct client_tag tag,
+                    uint8_t *method_frame)
+{
+    if (message->publish.republished_keys != 0)
+        note_republish(channel->connection->engine, message);
+    struct claim *claim = message_pass(channel, message);
+
+    /* An emulated commit waits for confirms, and so does the record of an ack behind a publish. */
+    if (claim != NULL || channel->transaction.state == TX_EMULATED_COMMITTING ||
+        channel->unacked.mapped)
+        confirms_require(channel);
+    if (claim != NULL && !message->publish.false_returns)
+        envelope_set_mandatory(&message->envelope, method_frame);
+    confirms_forwarded(channel, message, tag, claim);
+}
+
+struct fate publish_conclude(struct channel *channel, struct message *message, enum verdict verdict,
+                             uint8_t *method_frame)
+{
+    if (channel->state != CHANNEL_OPEN)
+        return (struct fate){.disposition = verdict == VERDICT_PASS ? FORWARD : SKIP};
+    const struct held *held = message->held;
+    struct client_tag tag =
+        held != NULL && held->place != PLACE_QUEUE ? held->tag : confirms_next_tag(channel);
+    if (verdict == VERDICT_PASS) {
+        forward(channel, message, tag, method_frame);
+        return (struct fate){.disposition = FORWARD};
+    }
+    channel->confirms.diverged = true;
+    message_report_duplicate(channel, message);
+    return (struct fate){audit_wants(channel->connection, message) ? AUDIT : SKIP, tag};
+}

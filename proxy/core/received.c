@@ -1,0 +1,144 @@
+#include "proxy/core/received.h"
+
+#include "proxy/core/claims.h"
+#include "proxy/core/state.h"
+
+struct hold {
+    struct keymap_node node;
+    const struct connection *connection;
+    uint32_t count;
+    bool republished;
+};
+
+static struct hold *as_hold(struct keymap_node *node)
+{
+    return node == NULL ? NULL : CONTAINER_OF(node, struct hold, node);
+}
+
+static struct hold *find_hold(const struct connection *connection, struct store_key key)
+{
+    struct hold *hold = as_hold(keymap_find(&connection->engine->holds, key));
+    while (hold != NULL && hold->connection != connection)
+        hold = as_hold(keymap_find_next(&hold->node));
+    return hold;
+}
+
+bool received_any(const struct engine *engine)
+{
+    return engine->holds.count > 0 || store_may_hold(engine->store, STORE_RECEIVED);
+}
+
+/* The application's own publish, come back, counts as received only while it is recorded. Else the
+ * id could never be deduplicated in the next window. */
+static uint64_t own_mark_lifetime(struct engine *engine, const struct message *delivery)
+{
+    struct store_key published = delivery->delivery.published_key;
+    struct store_record record;
+    struct store_record mark;
+    if (!store_find(engine->store, published, &record) ||
+        record.age_ms >= delivery->rule_window_ms) {
+        struct claim *unconfirmed = claim_find(engine, published);
+        if (unconfirmed != NULL)
+            unconfirmed->detail |= DETAIL_DELIVERED;
+        return engine->longest_window_ms;
+    }
+    uint64_t lifetime = min_u64(record.remaining_ms, delivery->rule_window_ms - record.age_ms);
+    return store_find(engine->store, delivery->received_keys[0], &mark)
+               ? max_u64(lifetime, mark.remaining_ms)
+               : lifetime;
+}
+
+void received_mark(struct engine *engine, const struct message *delivery)
+{
+    for (size_t i = 0; i < delivery->received_key_count; i++) {
+        uint64_t lifetime = i == 0 && delivery->delivery.has_published_key
+                                ? own_mark_lifetime(engine, delivery)
+                                : engine->longest_window_ms;
+        store_put(engine->store, STORE_RECEIVED, delivery->received_keys[i], lifetime, 0);
+    }
+    engine->tally.received += delivery->received_key_count > 0;
+}
+
+static struct hold *hold_key(struct connection *connection, struct store_key key)
+{
+    struct engine *engine = connection->engine;
+    struct hold *hold = find_hold(connection, key);
+    if (hold == NULL) {
+        hold = pool_take(&engine->hold_pool, sizeof *hold);
+        *hold = (struct hold){.node.key = key, .connection = connection};
+        keymap_add(&engine->holds, &hold->node);
+    }
+    hold->count++;
+    return hold;
+}
+
+struct holds received_hold(struct connection *connection, const struct message *delivery)
+{
+    size_t count = delivery->received_key_count;
+    struct holds holds = {0};
+    if (count > 0)
+        holds.first = hold_key(connection, delivery->received_keys[0]);
+    if (count > 1)
+        holds.more = must_calloc(count * sizeof(struct hold *));
+    for (size_t i = 1; i < count; i++)
+        holds.more[i - 1] = hold_key(connection, delivery->received_keys[i]);
+    return holds;
+}
+
+static bool let_go(struct engine *engine, struct hold *hold)
+{
+    bool republished = hold->republished;
+    if (--hold->count == 0) {
+        keymap_remove(&engine->holds, &hold->node);
+        pool_give(&engine->hold_pool, hold);
+    }
+    return republished;
+}
+
+bool received_let_go(struct engine *engine, struct holds holds)
+{
+    bool republished = holds.first != NULL && let_go(engine, holds.first);
+    if (holds.more == NULL)
+        return republished;
+    for (struct hold **hold = holds.more; *hold != NULL; hold++)
+        republished |= let_go(engine, *hold);
+    free(holds.more);
+    return republished;
+}
+
+void received_inspect(const struct connection *connection, struct message *publish)
+{
+    const struct engine *engine = connection->engine;
+    for (size_t i = 0; i < publish->received_key_count; i++) {
+        struct store_key key = publish->received_keys[i];
+        struct store_record mark;
+        bool held = keymap_find(&engine->holds, key) != NULL;
+        if (!held && !store_find(engine->store, key, &mark))
+            continue;
+        if (engine->policy->consume_queue_count > 0)
+            publish->publish.republished_keys |= (uint8_t)(1U << i);
+        if (i > 0 || !publish->has_own_key)
+            continue;
+        publish->publish.marked = true;
+        publish->publish.received = held || mark.age_ms < publish->rule_window_ms;
+        publish->publish.held_here =
+            connection->untracked > 0 || (held && find_hold(connection, key) != NULL);
+    }
+    if (engine->shared != NULL)
+        publish->publish.unshared_keys = publish->publish.republished_keys;
+}
+
+void received_republished(struct engine *engine, const struct message *publish)
+{
+    for (size_t i = 0; i < publish->received_key_count; i++) {
+        if ((publish->publish.republished_keys & 1U << i) == 0)
+            continue;
+        struct store_key key = publish->received_keys[i];
+        store_put(engine->store, STORE_REPUBLISHED, identity_republished_key(key),
+                  engine->longest_window_ms, 0);
+        /* The original may be acked long after that record has gone. */
+        for (struct keymap_node *node = keymap_find(&engine->holds, key); node != NULL;
+             node = keymap_find_next(node))
+            as_hold(node)->republished = true;
+    }
+}

@@ -1,0 +1,147 @@
+#include "proxy/amqp/table.h"
+#include "proxy/core/state.h"
+
+#include <xxhash.h>
+
+#define CACHE_SLOTS 1024
+/* Past this many, every exchange is taken to route by headers, which can only miss duplicates. */
+#define MAX_HEADER_EXCHANGES 65536
+
+struct row_node {
+    struct keymap_node node;
+    struct tally_row row;
+};
+
+void routes_init(struct routes *routes)
+{
+    *routes = (struct routes){.cache = must_calloc(CACHE_SLOTS * sizeof *routes->cache)};
+}
+
+void routes_free(struct routes *routes)
+{
+    free(routes->cache);
+    keymap_free(&routes->header_exchanges);
+    keymap_free(&routes->rows);
+}
+
+static struct store_key name_key(const struct connection *connection, struct text name,
+                                 uint64_t kind)
+{
+    return keymap_key(name, connection->received_scope.digest.words[0] + kind);
+}
+
+static bool routes_by_headers(const struct connection *connection, struct text exchange)
+{
+    const struct keymap *known = &connection->engine->routes.header_exchanges;
+    return text_is(exchange, "amq.headers") || text_is(exchange, "amq.match") ||
+           known->count == MAX_HEADER_EXCHANGES ||
+           (known->count > 0 && keymap_find(known, name_key(connection, exchange, 0)) != NULL);
+}
+
+struct address route_address(const struct connection *connection, struct text bytes)
+{
+    return (struct address){name_text(&connection->user), name_text(&connection->vhost),
+                            route_exchange(bytes), route_routing_key(bytes)};
+}
+
+struct route *route_find(struct connection *connection, struct text bytes)
+{
+    struct engine *engine = connection->engine;
+    uint64_t hash = XXH3_64bits_withSeed(bytes.bytes, bytes.size, connection->login.words[0]);
+    struct route *route = &engine->routes.cache[hash % CACHE_SLOTS];
+    if (route->generation == engine->route_generation &&
+        store_key_equal(route->login, connection->login) &&
+        text_equal((struct text){route->bytes, route->size}, bytes))
+        return route;
+
+    struct address address = route_address(connection, bytes);
+    route->generation = engine->route_generation;
+    route->hash = hash;
+    route->login = connection->login;
+    route->rule = policy_rule(engine->policy, &address);
+    route->row = NULL;
+    route->has_scope = false;
+    unsigned scope = route->rule->scope;
+    route->by_headers =
+        (scope & SCOPE_HEADERS) != 0 ||
+        ((scope & SCOPE_ROUTING_KEY) != 0 && routes_by_headers(connection, address.exchange));
+    route->is_direct_reply = text_starts_with(address.routing_key, "amq.rabbitmq.reply-to");
+    route->size = (uint16_t)bytes.size;
+    memcpy(route->bytes, bytes.bytes, bytes.size);
+    return route;
+}
+
+struct scope route_scope(const struct connection *connection, struct route *route)
+{
+    if (!route->has_scope) {
+        struct address address =
+            route_address(connection, (struct text){route->bytes, route->size});
+        route->scope = identity_publish_scope(route->rule->scope, &address);
+        route->has_scope = true;
+    }
+    return route->scope;
+}
+
+static struct tally_row *find_row(struct connection *connection, struct tally_table *table,
+                                  struct text name)
+{
+    struct engine *engine = connection->engine;
+    struct store_key key = name_key(connection, name, table == &engine->tally.queues);
+    struct keymap_node *node = keymap_find(&engine->routes.rows, key);
+    if (node != NULL)
+        return &CONTAINER_OF(node, struct row_node, node)->row;
+    if (table->row_count == TALLY_MAX_ROWS)
+        return &table->overflow;
+
+    struct row_node *added = must_calloc(sizeof *added);
+    added->node.key = key;
+    added->row.vhost = connection->vhost;
+    name_set(&added->row.name, name);
+    keymap_add(&engine->routes.rows, &added->node);
+    table->rows[table->row_count++] = &added->row;
+    return &added->row;
+}
+
+struct tally_row *route_row(struct connection *connection, struct route *route)
+{
+    if (route->row != NULL)
+        return route->row;
+    struct engine *engine = connection->engine;
+    struct address address = route_address(connection, (struct text){route->bytes, route->size});
+    if (engine->hooks.address_used != NULL)
+        engine->hooks.address_used(engine->hooks.context, &address);
+    route->row = find_row(connection, &engine->tally.exchanges, address.exchange);
+    return route->row;
+}
+
+struct tally_row *queue_row(struct connection *connection, struct text queue)
+{
+    return find_row(connection, &connection->engine->tally.queues, queue);
+}
+
+static bool declares_routing_by_headers(const struct connection *connection,
+                                        const struct exchange_declaration *declaration)
+{
+    struct text arguments = declaration->arguments;
+    return text_is(declaration->type, "headers") ||
+           text_is(table_find(arguments, "x-delayed-type").value, "headers") ||
+           table_find(arguments, "hash-header").type != 0 ||
+           routes_by_headers(connection, table_find(arguments, "alternate-exchange").value);
+}
+
+void routes_learn(struct connection *connection, const struct frame *frame)
+{
+    struct exchange_declaration declaration;
+    struct text destination;
+    bool by_headers = frame_method(frame) == AMQP_EXCHANGE_DECLARE_METHOD
+                          ? decode_exchange_declare(frame, &declaration) &&
+                                declares_routing_by_headers(connection, &declaration)
+                          : decode_exchange_bind(frame, &destination, &declaration.name) &&
+                                routes_by_headers(connection, destination);
+    if (!by_headers || routes_by_headers(connection, declaration.name))
+        return;
+    struct keymap_node *node = must_calloc(sizeof *node);
+    node->key = name_key(connection, declaration.name, 0);
+    keymap_add(&connection->engine->routes.header_exchanges, node);
+    connection->engine->route_generation++;
+}
