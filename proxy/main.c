@@ -17,7 +17,6 @@ static void prepare_process(void)
         if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) != stream)
             exit(EXIT_FAILURE);
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
 }
 
 static void log_libevent(int severity, const char *message)

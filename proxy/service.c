@@ -66,6 +66,11 @@ static struct store_limits limits_of(const struct settings *settings)
     return (struct store_limits){settings->max_ids, policy_longest_window_ms(&settings->policy)};
 }
 
+static struct store_time time_now(void)
+{
+    return (struct store_time){clock_read_ms(CLOCK_REALTIME), clock_read_ms(CLOCK_BOOTTIME)};
+}
+
 static void reload(struct service *service)
 {
     struct problem problem;
@@ -126,8 +131,7 @@ static bool open_stores(struct service *service, struct evdns_base *dns, struct 
 {
     const struct settings *settings = service->first;
     struct store_options local = {settings->store, limits_of(settings), journal_store_notice, NULL};
-    struct store_time now = {clock_read_ms(CLOCK_REALTIME), clock_read_ms(CLOCK_BOOTTIME)};
-    service->store = store_open(&local, now, problem->text, sizeof problem->text);
+    service->store = store_open(&local, time_now(), problem->text, sizeof problem->text);
     if (service->store == NULL || settings->shared.url == NULL)
         return service->store != NULL;
 
@@ -195,8 +199,10 @@ static void stop(struct service *service)
         engine_free(service->engine);
     if (service->shared != NULL)
         close_shared_store(service);
-    if (service->store != NULL)
+    if (service->store != NULL) {
+        store_set_time(service->store, time_now());
         store_close(service->store);
+    }
     for (size_t i = 0; i < COUNT_OF(service->signals); i++)
         event_free(service->signals[i]);
     settings_free(service->reloaded);

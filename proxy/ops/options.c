@@ -20,7 +20,7 @@ static const struct value_type log_level = {value_choice, .choices = log_level_n
 static const struct value_type window = {value_duration, .min = 1, .max = 365 * DAY_MS};
 static const struct value_type timeout = {value_duration, .min = 1, .max = DAY_MS};
 static const struct value_type grace = {value_duration, .min = 0, .max = DAY_MS};
-static const struct value_type id_count = {value_count, .min = 1, .max = 1000000000};
+static const struct value_type id_count = {value_count, .min = 1, .max = STORE_MOST_IDS};
 static const struct value_type connection_count = {value_count, .min = 1, .max = 1000000};
 static const struct value_type frame_size = {value_size, .min = 4 * KIB, .max = GIB};
 static const struct value_type held_size = {value_size, .min = KIB, .max = 64 * GIB};
