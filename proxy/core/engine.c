@@ -8,7 +8,7 @@ struct engine *engine_new(const struct policy *policy, struct store *store,
     engine->shared = shared;
     engine->hooks = hooks;
     engine->arena = must_realloc(NULL, ARENA_SIZE);
-    routes_init(&engine->routes);
+    route_cache_init(&engine->routes);
     TAILQ_INIT(&engine->ready);
     TAILQ_INIT(&engine->changed);
     TAILQ_INIT(&engine->unflushed);
@@ -20,7 +20,7 @@ void engine_free(struct engine *engine)
 {
     if (engine == NULL)
         return;
-    routes_free(&engine->routes);
+    route_cache_free(&engine->routes);
     keymap_free(&engine->claims);
     keymap_free(&engine->holds);
     keymap_free(&engine->questions);

@@ -12,12 +12,12 @@ struct row_node {
     struct tally_row row;
 };
 
-void routes_init(struct routes *routes)
+void route_cache_init(struct routes *routes)
 {
     *routes = (struct routes){.cache = must_calloc(CACHE_SLOTS * sizeof *routes->cache)};
 }
 
-void routes_free(struct routes *routes)
+void route_cache_free(struct routes *routes)
 {
     free(routes->cache);
     keymap_free(&routes->header_exchanges);

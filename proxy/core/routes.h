@@ -30,8 +30,8 @@ struct routes {
     struct keymap rows;
 };
 
-void routes_init(struct routes *routes);
-void routes_free(struct routes *routes);
+void route_cache_init(struct routes *routes);
+void route_cache_free(struct routes *routes);
 
 /* `bytes` is an envelope's route. The result lasts until the next call. */
 struct route *route_find(struct connection *connection, struct text bytes);
