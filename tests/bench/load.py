@@ -16,6 +16,10 @@ class Failure(Exception):
     """The run is wrong, whatever its speed."""
 
 
+class WrongMessages(Failure):
+    """A message was lost, or a duplicate arrived that was to be dropped."""
+
+
 class Program:
     """A child that reports in lines of JSON, and ends when its standard input does."""
 
@@ -67,4 +71,4 @@ def check(sent, received, deduplicated):
         raise Failure(f"the run had no duplicates: {sent}")
     wanted = {"arrived": sent["unique" if deduplicated else "sent"], "distinct": sent["unique"]}
     if not received.items() <= wanted.items():
-        raise Failure(f"wrong messages: {received} where {wanted} was due, after {sent}")
+        raise WrongMessages(f"wrong messages: {received} where {wanted} was due, after {sent}")

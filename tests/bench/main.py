@@ -19,6 +19,7 @@ from context import Bench
 from figures import HAPROXY, NGINX, OURS
 from harness.system import ROOT
 from load import Failure
+from traffic import check_the_check
 
 TARGETS = ("amqp-dedup", "bench-load", "store-bench")
 DESCRIPTORS = 20000  # two for each of 5,000 connections, and HAProxy's reserve
@@ -63,6 +64,7 @@ def parse_arguments():
 
 def build():
     folder = ROOT / "build/bench"
+    print(f"Building in {folder}", flush=True)
     for command in (["-S", ROOT, "-B", folder, "-G", "Ninja", "-DAMQP_DEDUP_TESTS=ON"],
                     ["--build", folder, "--target", *TARGETS]):
         result = subprocess.run(["cmake", *command], stdout=subprocess.PIPE, text=True)
@@ -105,6 +107,8 @@ def run(arguments):
     # In the build folder, because /tmp is often not on a disk.
     with tempfile.TemporaryDirectory(prefix="run-", dir=arguments.build) as folder, \
             contextlib.closing(Bench(arguments, folder)) as bench:
+        if arguments.smoke:
+            check_the_check(bench)
         measured, failed = measure(bench, arguments.cases)
     path = arguments.json or arguments.build / "results.json"
     results.write(path, measured)

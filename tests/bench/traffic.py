@@ -99,6 +99,13 @@ class Traffic:
         return load.start(bench, role, port=port, **options).finish()
 
 
+def check_the_check(bench):
+    """A proxy that lets duplicates through must fail a run."""
+    with contextlib.suppress(load.WrongMessages):
+        Traffic("Observe mode", (OURS,), settings={"mode": "observe"})(bench)
+        raise load.Failure("a proxy in observe mode passed as one that deduplicates")
+
+
 def _check_shared_store(bench, proxy):
     """A proxy that fell back on its local window would be fast for the wrong reason."""
     if proxy.metric("shared_commands_total") == 0:

@@ -46,6 +46,16 @@ void client_call(struct link *link, uint16_t channel, amqp_method_number_t metho
     client_expect(link, method + 1);
 }
 
+/* In one round trip, or setting up many channels would weigh on a short run. */
+static void call_on_each(struct link *link, uint64_t channels, amqp_method_number_t method,
+                         void *fields)
+{
+    for (uint64_t channel = 1; channel <= channels; channel++)
+        link_add_method(link, (uint16_t)channel, method, fields);
+    for (uint64_t channel = 1; channel <= channels; channel++)
+        client_expect(link, method + 1);
+}
+
 void client_connect(struct link *link, uint64_t port, SSL_CTX *tls, uint64_t channels)
 {
     struct sockaddr_in address = loopback(port);
@@ -66,15 +76,12 @@ void client_connect(struct link *link, uint64_t port, SSL_CTX *tls, uint64_t cha
                     &(amqp_connection_tune_ok_t){CHANNEL_MAX, FRAME_MAX, HEARTBEAT_SECONDS});
     client_call(link, 0, AMQP_CONNECTION_OPEN_METHOD,
                 &(amqp_connection_open_t){.virtual_host = amqp_cstring_bytes("/")});
-    for (uint64_t channel = 1; channel <= channels; channel++)
-        client_call(link, (uint16_t)channel, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){0});
+    call_on_each(link, channels, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){0});
 }
 
 void client_select_confirms(struct link *link, uint64_t channels)
 {
-    for (uint64_t channel = 1; channel <= channels; channel++)
-        client_call(link, (uint16_t)channel, AMQP_CONFIRM_SELECT_METHOD,
-                    &(amqp_confirm_select_t){0});
+    call_on_each(link, channels, AMQP_CONFIRM_SELECT_METHOD, &(amqp_confirm_select_t){0});
 }
 
 void client_disconnect(struct link *link)
