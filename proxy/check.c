@@ -3,7 +3,7 @@
 #include "proxy/net/tls_context.h"
 #include "proxy/ops/memory.h"
 #include "proxy/ops/options.h"
-#include "proxy/ops/routes.h"
+#include "proxy/ops/sections.h"
 
 #include <errno.h>
 #include <event2/event.h>

@@ -53,24 +53,27 @@ static bool add(struct search *search, enum store_kind kind, struct store_key ke
     return true;
 }
 
-static bool add_delivery(struct search *search, enum store_kind kind, struct text vhost,
-                         struct text queue)
+static struct store_key delivery_key(const struct search *search, enum store_kind kind,
+                                     struct text vhost, struct text queue)
 {
-    struct store_key key =
-        identity_key(identity_delivery_scope(kind, vhost, queue), search->query->id);
-    return add(search, kind, key, &(struct address){.vhost = vhost}, queue);
+    return identity_key(identity_delivery_scope(kind, vhost, queue), search->query->id);
 }
 
 static void try_queue(struct search *search, struct text vhost, struct text queue)
 {
+    queue = given_or(search, PART_QUEUE, queue);
     if (search->wants_deliveries)
-        add_delivery(search, STORE_CONSUMED, vhost, given_or(search, PART_QUEUE, queue));
+        add(search, STORE_CONSUMED, delivery_key(search, STORE_CONSUMED, vhost, queue),
+            &(struct address){.vhost = vhost}, queue);
 }
 
 static void try_vhost(struct search *search, struct text vhost)
 {
-    if (!add_delivery(search, STORE_RECEIVED, vhost, no_text))
+    struct address address = {.vhost = vhost};
+    struct store_key received = delivery_key(search, STORE_RECEIVED, vhost, no_text);
+    if (!add(search, STORE_RECEIVED, received, &address, no_text))
         return;
+    add(search, STORE_REPUBLISHED, identity_republished_key(received), &address, no_text);
     if (is_given(search, PART_QUEUE))
         try_queue(search, vhost, no_text);
     /* A pattern is often a queue's plain name. */

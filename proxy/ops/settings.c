@@ -2,7 +2,7 @@
 
 #include "proxy/ops/assign.h"
 #include "proxy/ops/memory.h"
-#include "proxy/ops/routes.h"
+#include "proxy/ops/sections.h"
 #include "proxy/ops/units.h"
 
 #include <stdio.h>
@@ -99,13 +99,13 @@ struct settings *settings_load(struct flags flags, struct problem *problem)
     settings->policy.consume_queues = settings->queue_patterns;
 
     const char *file = value_outside_file(flags, "config");
-    struct routes routes = {0};
+    struct sections routes = {0};
     bool loaded =
         apply_each(settings, default_value, problem) &&
-        (file == NULL || *file == '\0' || routes_read(&routes, settings, file, problem)) &&
+        (file == NULL || *file == '\0' || sections_read(&routes, settings, file, problem)) &&
         apply_each(settings, variable_value, problem) && apply_flags(settings, flags, problem) &&
-        check_combinations(settings, problem) && routes_make_rules(&routes, settings, problem);
-    routes_free(&routes);
+        check_combinations(settings, problem) && sections_make_rules(&routes, settings, problem);
+    sections_free(&routes);
     if (loaded)
         return settings;
     settings_free(settings);

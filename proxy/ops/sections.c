@@ -1,4 +1,4 @@
-#include "proxy/ops/routes.h"
+#include "proxy/ops/sections.h"
 
 #include "proxy/ops/assign.h"
 #include "proxy/ops/config_file.h"
@@ -14,7 +14,7 @@ struct route {
 
 struct reader {
     struct settings *settings;
-    struct routes *routes;
+    struct sections *routes;
     struct route *route; /* NULL outside a route section */
     struct layer layer;
 };
@@ -22,7 +22,7 @@ struct reader {
 static bool on_section(void *context, char *title, struct problem *problem)
 {
     struct reader *reader = context;
-    struct routes *routes = reader->routes;
+    struct sections *routes = reader->routes;
     reader->route = NULL;
     if (option_name_is(title, "amqp-dedup"))
         return true;
@@ -117,8 +117,8 @@ static bool on_entry(void *context, const char *key, const char *value, struct p
                   value != NULL ? value : "", problem);
 }
 
-bool routes_read(struct routes *routes, struct settings *settings, const char *path,
-                 struct problem *problem)
+bool sections_read(struct sections *routes, struct settings *settings, const char *path,
+                   struct problem *problem)
 {
     struct reader reader = {.settings = settings, .routes = routes};
     return config_file_read(path, (struct config_handlers){on_section, on_entry, &reader}, problem);
@@ -139,8 +139,8 @@ static bool make_rule(struct rule *rule, const struct route *route, struct setti
     return true;
 }
 
-bool routes_make_rules(const struct routes *routes, struct settings *settings,
-                       struct problem *problem)
+bool sections_make_rules(const struct sections *routes, struct settings *settings,
+                         struct problem *problem)
 {
     settings->rules = allocate((routes->count + 1) * sizeof(struct rule));
     for (size_t i = 0; i < routes->count; i++)
@@ -157,7 +157,7 @@ bool routes_make_rules(const struct routes *routes, struct settings *settings,
     return true;
 }
 
-void routes_free(struct routes *routes)
+void sections_free(struct sections *routes)
 {
     free(routes->items);
 }
