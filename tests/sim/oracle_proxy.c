@@ -1,0 +1,111 @@
+/* The proxy stays transparent and bounded, never hangs, and lets go of everything. */
+#include "tests/sim/oracle.h"
+
+#include "tests/sim/heap.h"
+
+enum {
+    HEAP_PER_REPLICA = 3 << 20,
+    HEAP_PER_CONNECTION = 6 << 20, /* 2 MiB may wait on each side, in buffers that double */
+    HELD_PAST_LIMIT = 64 << 10     /* a limit is noticed only after the read that crosses it */
+};
+
+void oracle_written(const struct link *link, enum side to, size_t start)
+{
+    const struct store *store = &link->replica->store;
+    REQUIRE(store->committed == store->count, "output left before the store was committed");
+    if (!link->plain || link->disturbed || link->abandoned)
+        return;
+    const struct bytes *out = &link->sockets[to].out.bytes;
+    const struct bytes *in = &link->sockets[to == CLIENT ? BROKER : CLIENT].in.bytes;
+    REQUIRE(out->size <= in->size &&
+                (out->size == start ||
+                 memcmp(out->data + start, in->data + start, out->size - start) == 0),
+            "a connection without ids was changed on its way to the %s",
+            to == CLIENT ? "client" : "broker");
+}
+
+void oracle_turn_ended(const struct replica *replica)
+{
+    const struct world *world = replica->world;
+    uint64_t limit = world->scenario.settings[0].policy.limits.max_held;
+    if (world->scenario.settings[1].policy.limits.max_held > limit)
+        limit = world->scenario.settings[1].policy.limits.max_held;
+    REQUIRE(engine_tally(replica->engine)->held_bytes_now <= limit + HELD_PAST_LIMIT,
+            "the proxy holds more than its limit");
+
+    size_t allowed = world->scenario.replicas * (size_t)HEAP_PER_REPLICA;
+    for (unsigned i = 0; i < world->link_count; i++)
+        if (world->links[i]->connection)
+            allowed += HEAP_PER_CONNECTION;
+    /* A transaction that the proxy emulates is held whole, up to the limit. */
+    for (unsigned i = 0; i < world->scenario.replicas && has(world, TRANSACTIONS); i++)
+        allowed += 2 * engine_tally(world->replicas[i].engine)->held_bytes_now;
+    REQUIRE(heap_in_use() <= allowed, "the core has %zu bytes of heap", heap_in_use());
+}
+
+static void check_channel_at_rest(const struct channel *channel)
+{
+    const struct world *world = channel->link->world;
+    const struct client_channel *client = &channel->client;
+    if (client->state == CLOSED)
+        return;
+    REQUIRE(!client->awaited, "client %u/%u never got %s", channel->link->number, channel->number,
+            amqp_method_name(client->awaited));
+    REQUIRE(channel->broker.state == OPEN, "client %u/%u was never told of its channel's end",
+            channel->link->number, channel->number);
+    for (unsigned i = 0; i < world->message_count; i++) {
+        const struct message *message = world->messages[i];
+        if (message->channel != channel)
+            continue;
+        REQUIRE(message->client_tag == 0 || happened(message->answered), "m%u was never confirmed",
+                message->serial);
+        REQUIRE(message->return_seen || !message->returned || !message->content.mandatory,
+                "the return of m%u was swallowed", message->serial);
+    }
+    oracle_closed_cleanly(channel);
+    oracle_deliveries_at_rest(channel);
+}
+
+void oracle_at_rest(const struct world *world)
+{
+    for (unsigned i = 0; i < world->link_count; i++) {
+        const struct link *link = world->links[i];
+        if (link->client.state == CLOSED)
+            continue;
+        REQUIRE(link->client.state == OPEN && link->broker.state == OPEN,
+                "connection %u hangs, half open or half closed", link->number);
+        for (unsigned number = 1; number <= MAX_CHANNEL; number++)
+            if (link->client.channels[number])
+                check_channel_at_rest(link->client.channels[number]);
+    }
+}
+
+/* What a client wrote before it died would have reached a broker that keeps up. */
+static void check_last_words(const struct link *link)
+{
+    if (!link->abandoned || link->disturbed || has(link->world, STALLS) ||
+        has(link->world, BLOCKING))
+        return;
+    for (const struct channel *channel = link->newest_channel; channel; channel = channel->earlier)
+        oracle_closed_cleanly(channel);
+}
+
+void oracle_all_closed(const struct world *world)
+{
+    for (unsigned i = 0; i < world->link_count; i++) {
+        const struct link *link = world->links[i];
+        REQUIRE(!link->connection && link->client.state == CLOSED, "connection %u never finished",
+                link->number);
+        check_last_words(link);
+    }
+    for (unsigned i = 0; i < world->scenario.replicas; i++) {
+        const struct replica *replica = &world->replicas[i];
+        const struct tally *tally = engine_tally(replica->engine);
+        REQUIRE(tally->claims_now == 0, "a claim outlived its connection");
+        REQUIRE(tally->held_bytes_now == 0, "held bytes outlived their connection");
+        REQUIRE(tally->connections_now == 0 && tally->blocked_now == 0,
+                "a closed connection is still counted");
+        REQUIRE(!replica->shared || replica->shared->claims_held == 0,
+                "a shared claim was never ended");
+    }
+}
