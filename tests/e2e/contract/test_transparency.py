@@ -100,7 +100,8 @@ def test_an_unknown_method_is_for_the_broker_to_judge(downlink, uplink, connect)
     client = connect(downlink)
     unknown = frames.raw_frame(spec.FRAME_METHOD, 1, struct.pack(">HH", spec.Basic.INDEX, 999))
     client.send_bytes(unknown)
-    client.expect(spec.Connection.Close)
+    uplink.last.up.wait_for_bytes(unknown)
+    client.wait_for_end()
     assert_untouched(downlink, uplink)
 
 

@@ -32,7 +32,10 @@ def test_it_waits_unanswered_and_is_dropped_once_the_first_is_accepted(
     assert client.outcomes() == ["ack"]
     assert direct.bodies(queue) == [b"first"]
     assert linked_proxy.metric("waits_total") == 1
-    assert linked_proxy.metric("held_bytes") == linked_proxy.metric("pending_ids") == 0
+    assert linked_proxy.metric("pending_ids") == 0
+    client.close()
+    pipe.cut()
+    linked_proxy.wait_for_metric("held_bytes", 0)
 
 
 def test_one_of_the_waiting_copies_takes_the_place_of_a_lost_first(

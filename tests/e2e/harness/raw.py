@@ -137,7 +137,8 @@ class RawClient:
 
     def sync(self, channel=1):
         """A round trip on the channel that changes nothing."""
-        self.call(spec.Exchange.Declare(exchange="amq.direct", passive=True), channel=channel)
+        self.call(spec.Exchange.Declare(exchange="amq.direct", type="direct", passive=True),
+                  channel=channel)
 
     def expect(self, kind):
         """The oldest unread event of this class. An unexpected close fails the test."""
