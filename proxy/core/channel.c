@@ -18,7 +18,7 @@ struct channel *channel_new(struct connection *connection, uint16_t number)
     confirms_init(&channel->confirms);
     unacked_init(&channel->unacked);
     connection->channels[number] = channel;
-    connection->budget.pinned += sizeof *channel;
+
     return channel;
 }
 
@@ -43,7 +43,7 @@ void channel_free(struct channel *channel)
     forget(channel);
     TAILQ_REMOVE(&connection->engine->ready, channel, ready_link);
     connection->channels[channel->number] = NULL;
-    connection->budget.pinned -= sizeof *channel;
+
     free(channel);
 }
 

@@ -121,7 +121,10 @@ void connection_sent(struct connection *connection, enum side to, size_t size)
 
 bool connection_finished(const struct connection *connection, enum side side)
 {
-    return connection->outboxes[side].closed && outbox_is_empty(&connection->outboxes[side]);
+    bool input_over =
+        connection->inputs[side].ended || (side == BROKER && connection->done_with_broker);
+    return input_over && connection->outboxes[side].closed &&
+           outbox_is_empty(&connection->outboxes[side]);
 }
 
 uint64_t connection_deadline(const struct connection *connection)
@@ -223,13 +226,13 @@ bool connection_may_close(struct connection *connection)
     uint64_t now = connection->engine->now_ms;
     if (connection->give_up_ms == NO_DEADLINE)
         connection->give_up_ms = now + WAIT_LIMIT_MS;
+    bool may_wait = now < connection->give_up_ms;
+    if (may_wait)
+        connection_wake_at(connection, connection->give_up_ms);
     for (size_t i = 0; i < connection->channel_slots; i++) {
         const struct channel *channel = connection->channels[i];
-        if (channel != NULL && (channel->ready || channel_is_busy(channel))) {
-            if (now < connection->give_up_ms)
-                connection_wake_at(connection, connection->give_up_ms);
+        if (channel != NULL && (channel->ready || (may_wait && channel_is_busy(channel))))
             return false;
-        }
     }
     return true;
 }
@@ -310,8 +313,10 @@ void connection_advance(struct connection *connection)
         close_client_output(connection);
         connection_each_channel(connection, channel_client_gone);
     }
-    if (!connection->outboxes[BROKER].closed && connection_may_close(connection))
+    if (!connection->done_with_broker && connection_may_close(connection)) {
+        connection->done_with_broker = true;
         connection->outboxes[BROKER].closed = true;
+    }
 }
 
 void connection_end_turn(struct connection *connection)

@@ -50,7 +50,9 @@ static enum intake take_frame(struct connection *connection, enum side from,
 
     connection->active_ms = connection->engine->now_ms;
     struct channel *channel = connection_channel(connection, frame->channel);
+    uint16_t channel_max = connection->tuning.channel_max;
     if (channel == NULL && from == CLIENT && !connection->closing &&
+        (channel_max == 0 || frame->channel <= channel_max) &&
         frame_method(frame) == AMQP_CHANNEL_OPEN_METHOD)
         channel = channel_new(connection, frame->channel);
     if (channel != NULL)

@@ -67,6 +67,7 @@ struct connection {
     bool altered; /* the proxy has stepped in, so the streams are no longer byte for byte */
     bool closing; /* connection.close has passed */
     bool client_gone;
+    bool done_with_broker; /* the client has gone, and nothing of its work is left to wait for */
     bool blocked;
 
     uint64_t deadline_ms;
