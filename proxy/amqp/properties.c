@@ -8,7 +8,7 @@ static inline struct text read_if(struct reader *reader, unsigned flags, unsigne
     return (flags & flag) != 0 ? read_short_string(reader) : (struct text){0};
 }
 
-/* Where each part that the audit copy changes begins. */
+/* Where each part that an edit changes begins. */
 struct layout {
     unsigned flags;
     const uint8_t *headers;
@@ -62,10 +62,20 @@ static uint8_t *put_range(uint8_t *out, const uint8_t *from, const uint8_t *to)
     return mempcpy(out, from, (size_t)(to - from));
 }
 
-size_t header_for_audit(const struct frame *frame, uint16_t channel, struct text exchange,
-                        uint8_t *copy)
+static uint8_t *put_sized(uint8_t *out, size_t prefix_size, struct text text)
 {
-    static const char field_start[] = "\x10x-dedup-exchangeS";
+    store_integer(out, prefix_size, text.size);
+    return mempcpy(out + prefix_size, text.bytes, text.size);
+}
+
+size_t edited_header_size(const struct frame *frame, const struct header_edit *edit)
+{
+    /* The lengths of the table, the name and the value, and the value's type. */
+    return frame->size + 4 + 1 + 4 + 1 + strlen(edit->name) + edit->value.size;
+}
+
+struct text edit_header(const struct frame *frame, const struct header_edit *edit, uint8_t *copy)
+{
     struct properties properties;
     struct layout layout;
     walk(frame, &properties, &layout);
@@ -73,15 +83,18 @@ size_t header_for_audit(const struct frame *frame, uint16_t channel, struct text
 
     uint8_t *start = copy + FRAME_PREFIX_SIZE;
     uint8_t *table = put_range(start, payload.bytes, layout.headers);
-    uint8_t *out = mempcpy(table + 4, field_start, sizeof field_start - 1);
-    store_integer(out, 4, exchange.size);
-    out = mempcpy(out + 4, exchange.bytes, exchange.size);
+    uint8_t *out = put_sized(table + 4, 1, text_of(edit->name));
+    *out++ = 'S';
+    out = put_sized(out, 4, edit->value);
     out = put_range(out, layout.after_headers - properties.headers.size, layout.after_headers);
     store_integer(table, 4, (size_t)(out - table) - 4);
-    out = put_range(out, layout.after_headers, layout.reply_to);
+    out =
+        put_range(out, layout.after_headers, edit->detached ? layout.reply_to : layout.message_id);
     out = put_range(out, layout.message_id, payload.bytes + payload.size);
 
-    unsigned removed = AMQP_BASIC_REPLY_TO_FLAG | AMQP_BASIC_EXPIRATION_FLAG;
-    store_integer(start + FLAGS_OFFSET, 2, (layout.flags | AMQP_BASIC_HEADERS_FLAG) & ~removed);
-    return frame_seal(copy, AMQP_FRAME_HEADER, channel, (size_t)(out - start)).size;
+    unsigned flags = layout.flags | AMQP_BASIC_HEADERS_FLAG;
+    if (edit->detached)
+        flags &= ~(unsigned)(AMQP_BASIC_REPLY_TO_FLAG | AMQP_BASIC_EXPIRATION_FLAG);
+    store_integer(start + FLAGS_OFFSET, 2, flags);
+    return frame_seal(copy, AMQP_FRAME_HEADER, edit->channel, (size_t)(out - start));
 }

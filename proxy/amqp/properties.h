@@ -18,13 +18,18 @@ MUST_USE bool decode_properties(const struct frame *frame, struct properties *pr
 /* 0 if the frame is too short to say. */
 uint64_t header_body_size(const struct frame *frame);
 
-/* The most that header_for_audit adds to a frame. */
-#define AUDIT_HEADER_GROWTH 300
+/* A change to a content header. */
+struct header_edit {
+    uint16_t channel;
+    const char *name; /* of a string to add to the headers */
+    struct text value;
+    bool detached; /* drops reply-to, which only its own channel may use, and the expiration */
+};
 
-/* Copies a header that decode_properties accepted, to another channel. The copy names the original
- * exchange in `x-dedup-exchange`. It has no reply-to, which the broker may refuse on that channel,
- * and no expiration. Returns its size. */
-size_t header_for_audit(const struct frame *frame, uint16_t channel, struct text exchange,
-                        uint8_t *copy);
+/* The most that the edited copy of a frame takes. */
+size_t edited_header_size(const struct frame *frame, const struct header_edit *edit);
+
+/* `frame` is one that decode_properties accepted. */
+struct text edit_header(const struct frame *frame, const struct header_edit *edit, uint8_t *copy);
 
 #endif

@@ -42,7 +42,7 @@ static bool open_channel(struct connection *connection)
     return true;
 }
 
-void audit_send(struct connection *connection, struct frames frames)
+static bool send_copy(struct connection *connection, struct frames frames)
 {
     struct audit *audit = &connection->audit;
     struct outbox *outbox = &connection->outboxes[BROKER];
@@ -50,28 +50,34 @@ void audit_send(struct connection *connection, struct frames frames)
     struct frame method;
     struct frame header;
     struct envelope envelope;
-    frames_next(&frames, &method);
-    frames_next(&frames, &header);
-    uint32_t frame_max = connection->tuning.frame_max;
-    if (exchange == NULL || connection->closing || !decode_envelope(&method, &envelope) ||
-        (frame_max != 0 && header.size + AUDIT_HEADER_GROWTH > frame_max) ||
-        audit->unconfirmed.open_count == MAX_UNCONFIRMED || !open_channel(connection)) {
-        connection->engine->tally.audit_failures++;
-        return;
-    }
+    if (exchange == NULL || connection->closing || !frames_next(&frames, &method) ||
+        !frames_next(&frames, &header) || !decode_envelope(&method, &envelope) ||
+        audit->unconfirmed.open_count == MAX_UNCONFIRMED || !open_channel(connection))
+        return false;
+    struct header_edit edit = {audit->channel, "x-dedup-exchange", route_exchange(envelope.route),
+                               .detached = true};
+    size_t header_size = edited_header_size(&header, &edit);
+    if (!connection_frame_fits(connection, header_size))
+        return false;
 
     emit(connection, AMQP_BASIC_PUBLISH_METHOD,
          &(amqp_basic_publish_t){.exchange = amqp_cstring_bytes(exchange),
                                  .routing_key =
                                      text_as_amqp_bytes(route_routing_key(envelope.route))});
-    uint8_t *copy = must_realloc(NULL, header.size + AUDIT_HEADER_GROWTH);
-    size_t size = header_for_audit(&header, audit->channel, route_exchange(envelope.route), copy);
-    outbox_copy(outbox, (struct text){copy, size});
+    uint8_t *copy = must_realloc(NULL, header_size);
+    outbox_copy(outbox, edit_header(&header, &edit, copy));
     free(copy);
     for (struct frame body; frames_next(&frames, &body);)
         outbox_copy(outbox,
                     frame_seal(body.bytes, body.type, audit->channel, frame_payload(&body).size));
     tags_add(&audit->unconfirmed, ++audit->last_sent);
+    return true;
+}
+
+void audit_send(struct connection *connection, struct frames frames)
+{
+    if (!send_copy(connection, frames))
+        connection->engine->tally.audit_failures++;
 }
 
 static void settle(struct connection *connection, struct settlement settlement)

@@ -36,13 +36,27 @@ static bool beyond(const struct connection *connection, unsigned quarters)
            overall_bytes(connection) > limits->max_held / 4 * quarters;
 }
 
+/* Copies in a lane that is mid-message can't leave until more input has come. */
+static bool some_can_leave(const struct connection *connection, enum side from)
+{
+    for (size_t i = 0; i < connection->channel_slots; i++) {
+        const struct channel *channel = connection->channels[i];
+        if (channel != NULL && lane_has_waiting(&channel->lanes[from]) &&
+            channel->lanes[from].fate.disposition != FORWARD)
+            return true;
+    }
+    return false;
+}
+
 bool budget_pauses(const struct connection *connection, enum side from)
 {
     size_t waiting = connection->budget.waiting[from];
     if (waiting == 0)
         return false;
     /* The message that is still streaming may be the very first copy that these wait for. */
-    return (waiting > MAX_WAITING && connection->streaming[from] == 0) || beyond(connection, 2);
+    if (connection->streaming[from] > 0)
+        return beyond(connection, 2) && some_can_leave(connection, from);
+    return waiting > MAX_WAITING || beyond(connection, 2);
 }
 
 void budget_report(struct connection *connection)

@@ -66,8 +66,8 @@ void channel_run(struct channel *channel)
     waiting_release(channel, CLIENT);
     waiting_release(channel, BROKER);
     confirms_flush(channel);
-    if (channel->state == CHANNEL_CLOSED && lane_is_idle(&channel->lanes[CLIENT]) &&
-        lane_is_idle(&channel->lanes[BROKER]))
+    if (channel->state == CHANNEL_CLOSED && !channel->close_ok_due &&
+        lane_is_idle(&channel->lanes[CLIENT]) && lane_is_idle(&channel->lanes[BROKER]))
         channel_free(channel);
 }
 
@@ -116,6 +116,7 @@ void channel_client_closes(struct channel *channel)
     if (channel->state != CHANNEL_OPEN && channel->state != CHANNEL_ERRORED)
         return;
     channel->state = CHANNEL_CLOSING;
+    channel->close_ok_due = true;
     flush_deliveries(channel);
 }
 
@@ -306,6 +307,10 @@ static bool broker_ends(struct channel *channel, amqp_method_number_t method)
 {
     struct frame_space space;
     bool is_close = method == AMQP_CHANNEL_CLOSE_METHOD;
+    if (!is_close) {
+        channel->close_ok_due = false;
+        channel_ready(channel);
+    }
     if (channel->state != CHANNEL_FAILING) {
         /* Any other close-ok answers a close that crossed the broker's, before a reopening. */
         if (is_close)

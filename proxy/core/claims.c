@@ -18,7 +18,7 @@ static struct claim *claim_new(struct channel *channel, const struct message *me
                             .channel = channel,
                             .observed_in = message->observe ? message->row : NULL,
                             .lifetime_ms = message->window_ms,
-                            .detail = is_publish ? message->publish.headers_digest : 0,
+                            .detail = message->headers_digest,
                             .route_hash = is_publish ? message->publish.route_hash : 0,
                             .kind = is_publish ? STORE_PUBLISHED : STORE_CONSUMED,
                             .exclusive = exclusive};

@@ -157,7 +157,7 @@ void confirms_from_broker(struct channel *channel, const struct frame *frame,
         settle(channel, sent, settlement.method);
     }
     confirms->nacked |= settlement.method != AMQP_BASIC_ACK_METHOD;
-    channel->returns.wanted_before_confirms = false;
+    channel->returns.wanted_unlisted = false;
     if (!confirms->diverged)
         connection_forward(channel->connection, BROKER, frame_text(frame));
     unacked_publishes_settled(channel);

@@ -20,9 +20,10 @@ static struct store_key republished_key(const struct message *message)
     return identity_republished_key(message->received_keys[0]);
 }
 
-/* Another replica may have published it again as a retry, which only the shared store knows. */
+/* Another replica may have published it again as a retry, which only the shared store knows.
+ * Without it, only an exact repeat of a message acked here is skipped. */
 static enum verdict judge_repeat(const struct engine *engine, struct message *message,
-                                 bool known_here)
+                                 bool repeats_local)
 {
     if (engine->shared == NULL)
         return VERDICT_DROP;
@@ -32,22 +33,23 @@ static enum verdict judge_repeat(const struct engine *engine, struct message *me
         return VERDICT_WAIT;
     if (message->remote_mark == REMOTE_SEEN)
         return pass(message, REASON_REPUBLISH);
-    return message->remote_mark == REMOTE_ABSENT || known_here ? VERDICT_DROP : VERDICT_PASS;
+    return message->remote_mark == REMOTE_ABSENT || repeats_local ? VERDICT_DROP : VERDICT_PASS;
 }
 
 static enum verdict judge_id(struct channel *channel, struct message *message)
 {
     const struct engine *engine = channel->connection->engine;
     struct store_record record;
-    if (store_may_hold(engine->store, STORE_REPUBLISHED) &&
-        store_find(engine->store, republished_key(message), &record))
+    if (message->delivery.carries_retry_mark ||
+        (store_may_hold(engine->store, STORE_REPUBLISHED) &&
+         store_find(engine->store, republished_key(message), &record)))
         return pass(message, REASON_REPUBLISH);
     message->outcome = REASON_UNSURE;
     if (channel->unacked.untracked.count > 0)
         return VERDICT_PASS;
     if (store_find(engine->store, message->key, &record) && record.age_ms < message->window_ms) {
         message->age_ms = record.age_ms;
-        return judge_repeat(engine, message, true);
+        return judge_repeat(engine, message, record.detail == message->headers_digest);
     }
 
     enum contest contest = claim_contest(channel, message);

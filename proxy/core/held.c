@@ -63,6 +63,13 @@ void held_append(struct held *held, struct text frames)
     *account_of(held) += frames.size;
 }
 
+void held_replace_frames(struct held *held, struct buffer frames)
+{
+    *account_of(held) += frames.size - held->frames.size;
+    buffer_free(&held->frames);
+    held->frames = frames;
+}
+
 void held_move(struct held *held, enum place place)
 {
     leave(held);

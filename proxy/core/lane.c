@@ -274,6 +274,8 @@ static void continue_message(struct channel *channel, enum side from, const stru
         end_message(channel, from);
     else if (disposition == ASSEMBLE && is_header)
         admit_assembly(channel, from, false);
+    else if (disposition == HOLD && is_header)
+        held_wake(lane->filling);
 }
 
 enum intake lane_take_frame(struct channel *channel, enum side from, const struct frame *frame,

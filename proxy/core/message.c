@@ -2,6 +2,7 @@
 #include "proxy/amqp/table.h"
 #include "proxy/core/claims.h"
 #include "proxy/core/received.h"
+#include "proxy/core/retries.h"
 #include "proxy/core/state.h"
 
 #include <xxhash.h>
@@ -22,6 +23,7 @@ struct reading {
     bool bypass;
     bool delayed;
     bool from_stream;
+    bool is_retry;
 };
 
 static struct text optional_text(const char *string)
@@ -55,6 +57,7 @@ static enum table_status scan_headers(struct reading *reading, bool strict)
             reading->bcc = field.value;
         reading->delayed |= text_is(field.name, "x-delay");
         reading->from_stream |= text_is(field.name, "x-stream-offset");
+        reading->is_retry |= text_is(field.name, RETRY_HEADER);
         reading->bypass |= is_named(&field, bypass_header) && field_is_true(&field);
         if (is_named(&field, id_header) && reading->id_header.type == 0)
             reading->id_header = field;
@@ -176,6 +179,12 @@ static void set_return_match(const struct reading *reading, struct message *mess
     message->publish.policy_generation = reading->connection->engine->policy_generation;
 }
 
+static uint64_t headers_digest(const struct reading *reading)
+{
+    struct text headers = reading->properties.headers;
+    return headers.size == 0 ? 0 : XXH3_64bits(headers.bytes, headers.size) & DETAIL_HEADERS;
+}
+
 static void describe_publish(struct reading *reading, struct message *message)
 {
     const struct engine *engine = reading->connection->engine;
@@ -193,9 +202,7 @@ static void describe_publish(struct reading *reading, struct message *message)
 
     message->key = published_key(reading, message->id);
     store_prefetch(engine->store, message->key);
-    struct text headers = reading->properties.headers;
-    if (headers.size > 0)
-        message->publish.headers_digest = XXH3_64bits(headers.bytes, headers.size) & DETAIL_HEADERS;
+    message->headers_digest = headers_digest(reading);
     message->publish.route_hash = reading->route->hash;
     message->publish.drop_republishes = reading->route->rule->drop_republishes;
     message->publish.false_returns = reading->delayed || reading->route->is_direct_reply;
@@ -224,7 +231,9 @@ static void describe_delivery(struct channel *channel, struct reading *reading,
         message->row = consumer->row;
     if (message->reason != REASON_FIRST)
         return;
+    message->delivery.carries_retry_mark = reading->is_retry;
     if (message->row != NULL) {
+        message->headers_digest = headers_digest(reading);
         message->key = identity_key(consumer->scope, message->id);
         store_prefetch(engine->store, message->key);
     }

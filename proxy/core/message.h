@@ -34,6 +34,7 @@ struct message {
     struct store_key key; /* with REASON_FIRST: STORE_PUBLISHED, or STORE_CONSUMED for a delivery */
     struct tally_row *row; /* NULL for a delivery that is not filtered */
     uint64_t body_size;
+    uint64_t headers_digest;
     uint64_t window_ms;
     uint64_t rule_window_ms; /* before any TTL header */
     enum reason reason;      /* REASON_FIRST if it is to be judged, else why not */
@@ -43,7 +44,7 @@ struct message {
 
     union {
         struct {
-            uint64_t headers_digest;
+
             uint64_t route_hash;
             uint64_t return_match;
             uint64_t policy_generation; /* under which `return_match` was made */
@@ -60,6 +61,7 @@ struct message {
             struct store_key consumer;
             struct store_key published_key;
             bool has_published_key;
+            bool carries_retry_mark;
             bool no_ack;
         } delivery;
     };

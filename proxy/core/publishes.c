@@ -1,7 +1,7 @@
 #include "proxy/core/publishes.h"
 
 #include "proxy/core/claims.h"
-#include "proxy/core/received.h"
+#include "proxy/core/retries.h"
 #include "proxy/core/state.h"
 
 static enum verdict pass(struct message *message, enum reason reason)
@@ -14,8 +14,7 @@ static enum verdict pass(struct message *message, enum reason reason)
  * repeating the first, whose detail is given. */
 static bool is_deliberate(const struct message *message, uint64_t first_detail)
 {
-    return message->publish.held_here ||
-           message->publish.headers_digest != (first_detail & DETAIL_HEADERS);
+    return message->publish.held_here || message->headers_digest != (first_detail & DETAIL_HEADERS);
 }
 
 static enum verdict judge_against_record(struct message *message, const struct store_record *record)
@@ -63,22 +62,6 @@ static enum verdict judge_id(struct channel *channel, struct message *message)
     return VERDICT_WAIT;
 }
 
-static struct store_key take_unshared_key(struct message *message)
-{
-    int index = __builtin_ctz(message->publish.unshared_keys);
-    message->publish.unshared_keys &= (uint8_t)(message->publish.unshared_keys - 1);
-    return identity_republished_key(message->received_keys[index]);
-}
-
-/* A retry may come back to another replica, which must know of it by then. */
-static bool republish_is_shared(struct message *message)
-{
-    while (message->held != NULL && message->publish.unshared_keys != 0 &&
-           message->remote_mark != REMOTE_ASKING)
-        question_mark(message->held, take_unshared_key(message));
-    return message->publish.unshared_keys == 0 && message->remote_mark != REMOTE_ASKING;
-}
-
 enum verdict publish_judge(struct channel *channel, struct message *message)
 {
     if (channel->state != CHANNEL_OPEN)
@@ -87,22 +70,14 @@ enum verdict publish_judge(struct channel *channel, struct message *message)
                                                            : pass(message, message->reason);
     if (verdict == VERDICT_DROP && message->observe)
         verdict = pass(message, REASON_OBSERVED);
-    return verdict == VERDICT_PASS && !republish_is_shared(message) ? VERDICT_WAIT : verdict;
-}
-
-static void note_republish(struct engine *engine, struct message *message)
-{
-    received_republished(engine, message);
-    while (message->publish.unshared_keys != 0)
-        shared_mark(engine->shared, take_unshared_key(message), ++engine->last_ticket,
-                    engine->longest_window_ms);
+    return verdict == VERDICT_PASS && !retry_is_announced(message) ? VERDICT_WAIT : verdict;
 }
 
 static void forward(struct channel *channel, struct message *message, struct client_tag tag,
                     uint8_t *method_frame)
 {
     if (message->publish.republished_keys != 0)
-        note_republish(channel->connection->engine, message);
+        retry_forwarded(channel->connection->engine, message);
     struct claim *claim = message_pass(channel, message);
 
     /* An emulated commit waits for confirms, and so does the record of an ack behind a publish. */

@@ -23,14 +23,14 @@ static struct twins *find_twins(const struct returns *returns, uint64_t match)
 void returns_expect(struct channel *channel)
 {
     if (channel->confirms.last_sent == 0)
-        channel->returns.wanted_before_confirms = true;
+        channel->returns.wanted_unlisted = true;
     channel->returns.last_wanted = channel->confirms.last_sent;
 }
 
 void returns_check_policy(struct channel *channel, uint64_t generation)
 {
     struct returns *returns = &channel->returns;
-    if (returns->policy_generation != generation)
+    if (returns->policy_generation != generation && returns->policy_generation != 0)
         returns->old_policy_through = channel->confirms.last_sent;
     returns->policy_generation = generation;
 }
@@ -73,7 +73,7 @@ bool returns_match(struct channel *channel, const struct message *returned)
     else
         returns->doubted_through = confirms->last_sent;
     /* The broker routes in order, so once the last wanted one is settled, so are the earlier. */
-    return (!is_sure && returns->wanted_before_confirms) ||
+    return returns->wanted_unlisted ||
            tags_find(&confirms->sent, is_sure ? twins->last_wanted : returns->last_wanted) != NULL;
 }
 

@@ -14,7 +14,7 @@ struct returns {
     uint64_t last_wanted;
     uint64_t policy_generation;
     uint64_t old_policy_through; /* these may have taken their id from another source */
-    bool wanted_before_confirms; /* a mandatory publish with no tag may still come back */
+    bool wanted_unlisted;        /* a mandatory publish with no entry may still come back */
 };
 
 /* Notes a publish that the client made mandatory. */

@@ -111,6 +111,11 @@ static inline struct channel *connection_channel(const struct connection *connec
     return number < connection->channel_slots ? connection->channels[number] : NULL;
 }
 
+static inline bool connection_frame_fits(const struct connection *connection, size_t size)
+{
+    return connection->tuning.frame_max == 0 || size <= connection->tuning.frame_max;
+}
+
 static inline void connection_wake_at(struct connection *connection, uint64_t time_ms)
 {
     connection->deadline_ms = min_u64(connection->deadline_ms, time_ms);

@@ -96,6 +96,18 @@ static bool emulate(struct channel *channel, amqp_method_number_t method)
     return true;
 }
 
+static void commit_native(struct channel *channel)
+{
+    channel->transaction.commits_outstanding++;
+    apply_settlements(channel, false);
+    if (channel->confirms.claim_count > 0) {
+        channel->transaction.state = TX_NATIVE_COMMITTING;
+        return;
+    }
+    channel->returns.wanted_unlisted |= channel->confirms.sent.open_count > 0;
+    confirms_settle_all(channel, true);
+}
+
 static bool must_emulate(const struct channel *channel)
 {
     return channel->confirms.broker_confirms || channel->unacked.mapped ||
@@ -117,8 +129,7 @@ bool transaction_method(struct channel *channel, const struct frame *frame)
     if (selects) {
         transaction->state = TX_NATIVE;
     } else if (transaction->state == TX_NATIVE && method == AMQP_TX_COMMIT_METHOD) {
-        transaction->state = TX_NATIVE_COMMITTING;
-        apply_settlements(channel, false);
+        commit_native(channel);
     } else if (transaction->state == TX_NATIVE && method == AMQP_TX_ROLLBACK_METHOD) {
         confirms_settle_all(channel, false);
         forget_settlements(channel);
@@ -129,10 +140,13 @@ bool transaction_method(struct channel *channel, const struct frame *frame)
 
 void transaction_committed(struct channel *channel)
 {
-    if (channel->transaction.state != TX_NATIVE_COMMITTING)
+    struct transaction *transaction = &channel->transaction;
+    if (transaction->commits_outstanding == 0 || --transaction->commits_outstanding > 0)
         return;
-    channel->transaction.state = TX_NATIVE;
-    channel->returns.wanted_before_confirms = false;
+    channel->returns.wanted_unlisted = false;
+    if (transaction->state != TX_NATIVE_COMMITTING)
+        return;
+    transaction->state = TX_NATIVE;
     confirms_settle_all(channel, true);
     channel_ready(channel);
 }
@@ -141,5 +155,5 @@ void transaction_reset(struct channel *channel)
 {
     waiting_discard(channel, CLIENT, PLACE_TRANSACTION);
     forget_settlements(channel);
-    channel->transaction.state = TX_NONE;
+    channel->transaction = (struct transaction){0};
 }

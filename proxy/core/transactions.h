@@ -13,14 +13,15 @@ struct channel;
 enum transaction_state {
     TX_NONE,
     TX_NATIVE,
-    TX_NATIVE_COMMITTING,
+    TX_NATIVE_COMMITTING, /* and ids depend on the answer */
     TX_EMULATED,
     TX_EMULATED_COMMITTING
 };
 
 struct transaction {
     enum transaction_state state;
-    struct buffer settlements; /* the application's, not yet in effect */
+    unsigned commits_outstanding; /* at the broker */
+    struct buffer settlements;    /* the application's, not yet in effect */
 };
 
 static inline bool transaction_is_native(const struct transaction *transaction)

@@ -4,6 +4,7 @@
 #include "proxy/core/deliveries.h"
 #include "proxy/core/publishes.h"
 #include "proxy/core/received.h"
+#include "proxy/core/retries.h"
 #include "proxy/core/state.h"
 
 /* However briskly its consumer is acking others. */
@@ -73,9 +74,10 @@ static bool resolve(struct held *held)
             return false;
         }
         verdict = VERDICT_PASS;
+        if (held->from == CLIENT)
+            retry_stop_waiting(held);
     }
-    struct frames frames = {buffer_bytes(&held->frames), held->frames.size, SIZE_MAX};
-    lane_carry_out(channel, held->from, message, verdict, frames,
+    lane_carry_out(channel, held->from, message, verdict, held_frames(held),
                    channel->lanes[held->from].filling != held);
     held_free(held);
     return true;
@@ -134,9 +136,9 @@ static bool advance_head(struct held *head)
     struct lane *lane = &channel->lanes[head->from];
     struct held_list *queue = &lane->places[PLACE_QUEUE];
     if (!head->is_message) {
+        struct frames frames = held_frames(head);
         struct frame frame;
-        frames_next(&(struct frames){buffer_bytes(&head->frames), head->frames.size, SIZE_MAX},
-                    &frame);
+        frames_next(&frames, &frame);
         if (!channel_method(channel, head->from, &frame))
             return TAILQ_FIRST(queue) != head || lane_has(lane, PLACE_WOKEN);
         held_free(head);

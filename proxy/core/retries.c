@@ -1,0 +1,63 @@
+#include "proxy/core/retries.h"
+
+#include "proxy/amqp/properties.h"
+#include "proxy/amqp/table.h"
+#include "proxy/core/received.h"
+#include "proxy/core/state.h"
+
+static struct store_key take_unshared_key(struct message *publish)
+{
+    int index = __builtin_ctz(publish->publish.unshared_keys);
+    publish->publish.unshared_keys &= (uint8_t)(publish->publish.unshared_keys - 1);
+    return identity_republished_key(publish->received_keys[index]);
+}
+
+/* False if the content header has yet to arrive. */
+static bool carry_mark(struct held *held)
+{
+    struct frames rest = held_frames(held);
+    struct frame method;
+    struct frame header;
+    struct properties properties;
+    if (!frames_next(&rest, &method) || !frames_next(&rest, &header))
+        return false;
+    struct header_edit edit = {header.channel, RETRY_HEADER, text_of("true"), .detached = false};
+    size_t header_size = edited_header_size(&header, &edit);
+    if (!decode_properties(&header, &properties) ||
+        table_find(properties.headers, RETRY_HEADER).type != 0 ||
+        !connection_frame_fits(held->channel->connection, header_size))
+        return true;
+
+    struct buffer marked = {0};
+    buffer_append(&marked, frame_text(&method));
+    marked.size += edit_header(&header, &edit, buffer_reserve(&marked, header_size)).size;
+    buffer_append(&marked, (struct text){rest.bytes, rest.size});
+    held_replace_frames(held, marked);
+    return true;
+}
+
+bool retry_is_announced(struct message *publish)
+{
+    if (publish->held == NULL)
+        return publish->publish.unshared_keys == 0;
+    while (publish->publish.unshared_keys != 0 &&
+           (publish->remote_mark == REMOTE_UNASKED || publish->remote_mark == REMOTE_SEEN))
+        question_mark(publish->held, take_unshared_key(publish));
+    return publish->remote_mark == REMOTE_UNAVAILABLE ? carry_mark(publish->held)
+                                                      : publish->remote_mark != REMOTE_ASKING;
+}
+
+void retry_stop_waiting(struct held *held)
+{
+    struct message *publish = &held->message;
+    if (publish->publish.unshared_keys != 0 || publish->remote_mark == REMOTE_ASKING)
+        carry_mark(held);
+}
+
+void retry_forwarded(struct engine *engine, struct message *publish)
+{
+    received_republished(engine, publish);
+    while (publish->publish.unshared_keys != 0)
+        shared_mark(engine->shared, take_unshared_key(publish), ++engine->last_ticket,
+                    engine->longest_window_ms);
+}
