@@ -37,18 +37,19 @@ static void walk_table(struct text table)
     assert_inside(table_find(table, "CC").value);
 }
 
-static void check_audit_copy(const struct frame *frame, const struct properties *original)
+static void check_edited_copy(const struct frame *frame, const struct properties *original,
+                              bool detached)
 {
-    uint8_t exchange[NAME_MAX_BYTES] = {0};
-    uint8_t *bytes = malloc(frame->size + AUDIT_HEADER_GROWTH);
-    size_t size = header_for_audit(frame, 2, (struct text){exchange, sizeof exchange}, bytes);
+    struct header_edit edit = {2, "x-added", text_of("value"), detached};
+    uint8_t *bytes = malloc(edited_header_size(frame, &edit));
+    size_t size = edit_header(frame, &edit, bytes).size;
     struct frame copy;
     struct properties copied;
     assert(frame_parse(bytes, size, size, &copy) == FRAME_WHOLE && copy.size == size);
     assert(decode_properties(&copy, &copied) && copied.body_size == original->body_size);
     assert(text_equal(copied.message_id, original->message_id));
     assert(text_equal(copied.correlation_id, original->correlation_id));
-    assert(table_find(copied.headers, "x-dedup-exchange").value.size == sizeof exchange);
+    assert(text_equal(table_find(copied.headers, edit.name).value, edit.value));
     free(bytes);
 }
 
@@ -61,7 +62,8 @@ static void check_header(const struct frame *frame)
     assert_inside(properties.message_id);
     assert_inside(properties.correlation_id);
     walk_table(properties.headers);
-    check_audit_copy(frame, &properties);
+    check_edited_copy(frame, &properties, false);
+    check_edited_copy(frame, &properties, true);
 }
 
 /* These methods hold no table, so rabbitmq-c's decoder is safe on them. NULL if it refuses. */

@@ -91,8 +91,10 @@ static void publish(struct channel *channel, struct content content, struct deli
     client->writing = message;
     client->header_written = false;
     client->body_written = 0;
-    /* A method whose header is long in coming gets passed, so it can't stay byte for byte. */
-    if (channel->link->plain && (has(world, STALLS) || has(world, BLOCKING)))
+    /* Other channels may pass a method whose header has not come. That changes the bytes, and
+     * which of two racing copies is the first. */
+    bool slow = has(world, STALLS) || has(world, BLOCKING);
+    if (world->scenario.lockstep || (channel->link->plain && slow))
         write_next_frame(channel);
     while (client->writing && !one_in(&world->random, 6))
         write_next_frame(channel);

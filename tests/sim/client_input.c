@@ -86,7 +86,8 @@ static void on_delivery(struct channel *channel, const struct assembly *assembly
     REQUIRE(!happened(delivery->seen), "d%u was handed over twice", delivery->serial);
     REQUIRE(!delivery->settled_by_proxy, "d%u was handed over, but the proxy settled it",
             delivery->serial);
-    REQUIRE(assembly->tag == ++channel->client.delivered, "d%u has a tag out of sequence",
+    bool open = channel->client.state == OPEN && channel->link->client.state == OPEN;
+    REQUIRE(assembly->tag == ++channel->client.delivered || !open, "d%u has a tag out of sequence",
             delivery->serial);
     const struct consumer *consumer = delivery->consumer;
     REQUIRE(wire_equal(assembly->consumer_tag, amqp_cstring_bytes(consumer ? consumer->tag : "")),
@@ -97,8 +98,7 @@ static void on_delivery(struct channel *channel, const struct assembly *assembly
     delivery->seen = now(world);
     delivery->client_tag = assembly->tag;
     world->sightings[SAW_DELIVERY]++;
-    if (channel->client.state != OPEN || channel->link->client.state != OPEN ||
-        channel->client.awaited == AMQP_BASIC_RECOVER_OK_METHOD)
+    if (!open || channel->client.awaited == AMQP_BASIC_RECOVER_OK_METHOD)
         client_release_deliveries(channel, REQUEUED);
 }
 

@@ -5,6 +5,7 @@
 #include "tests/sim/pipe.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
 
 static size_t smaller(size_t a, size_t b)
 {
@@ -22,6 +23,7 @@ static void on_dropped(void *context, const struct drop *drop)
     TRACE("    proxy %u %s a %s with key %04x", link_named(world, drop->client)->number,
           drop->observed ? "would drop" : "drops", drop->queue.size ? "delivery" : "publish",
           (uint16_t)drop->key.words[0]);
+    world->drops_digest += drop->key.words[0] * (uint8_t)drop->client[0];
     if (!drop->observed)
         world->sightings[drop->queue.size ? SAW_SKIP : SAW_DROP]++;
 }
@@ -54,6 +56,30 @@ static void begin_turn(struct replica *replica)
     replica->in_turn = true;
     replica->store.now_ms = replica->world->now_ms + replica->clock_lead_ms;
     engine_set_time(replica->engine, replica->world->now_ms);
+}
+
+static uint64_t digest_forwarded(const struct tally_table *table)
+{
+    uint64_t digest = 0;
+    for (size_t i = 0; i < table->row_count; i++)
+        digest += XXH3_64bits(table->rows[i]->forwarded, sizeof table->rows[i]->forwarded);
+    return digest;
+}
+
+/* Call before the core is given anything. */
+static void note_input(struct replica *replica, uint64_t source, const void *bytes, size_t size)
+{
+    struct world *world = replica->world;
+    if (!world->ledger)
+        return;
+    const struct tally *tally = engine_tally(replica->engine);
+    struct ledger_entry entry = {
+        .input = XXH3_64bits_withSeed(bytes, size, source << 32 ^ world->now_ms),
+        .verdicts = world->drops_digest + digest_forwarded(&tally->exchanges) +
+                    digest_forwarded(&tally->queues)};
+    for (unsigned i = 0; i < world->scenario.replicas; i++)
+        entry.provisional |= world->replicas[i].in_turn;
+    world->sightings[SAW_COMPARISON] += ledger_note(world->ledger, entry);
 }
 
 void host_start(struct replica *replica)
@@ -151,12 +177,15 @@ void host_shut_down(struct link *link)
 static void feed(struct link *link, enum side from, size_t size)
 {
     struct pipe *pipe = &link->sockets[from].in;
-    struct random *splitter = link->world->splitter;
+    struct random *splitter = &link->world->splitter;
+    const struct ledger *ledger = link->world->ledger;
+    note_input(link->replica, SIDES * link->number + from,
+               size ? pipe->bytes.data + pipe->taken : NULL, size);
     while (size > 0) {
         struct iovec space = connection_input_space(link->connection, from);
         REQUIRE(space.iov_len > 0, "the core offered no room to read into");
         size_t piece = smaller(size, space.iov_len);
-        if (splitter)
+        if (ledger && ledger->repeating)
             piece = 1 + below(splitter, one_in(splitter, 2) ? piece : smaller(piece, 8));
         memcpy(space.iov_base, pipe->bytes.data + pipe->taken, piece);
         pipe->taken += piece;
@@ -228,6 +257,9 @@ bool host_attend(struct link *link)
         return false;
     if (due)
         TRACE("    proxy %u reaches its deadline", link->number);
+    /* Unless the loop is late, a wake that one run has and the other lacks changes nothing. */
+    if (has(link->world, STALLS))
+        note_input(link->replica, link->number, "wake", 4);
     begin_turn(link->replica);
     connection_wake(link->connection);
     return true;
@@ -241,6 +273,7 @@ bool host_take_shared_answer(struct replica *replica)
     TRACE("    replica %td hears about ticket %llu%s", replica - replica->world->replicas,
           (unsigned long long)answer.ticket,
           answer.verdict == SHARED_UNAVAILABLE ? ": unavailable" : "");
+    note_input(replica, answer.verdict, &answer.key, sizeof answer.key);
     begin_turn(replica);
     engine_shared_answer(replica->engine, &answer);
     return true;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 enum {
+    SPLIT_EVERY = 4,
 
     ENDLESS_LOOP_S = 300,
     ENOUGH_TO_SEE_ALL = 2000
@@ -25,12 +26,16 @@ struct progress {
 static void check_seed(uint64_t seed, uint64_t sightings[SIGHTINGS])
 {
     alarm(ENDLESS_LOOP_S);
-    uint64_t verdicts = run_seed(seed, false, sightings);
-    if (!seed_is_splittable(seed))
+    if (seed % SPLIT_EVERY != 0) {
+        run_seed(seed, NULL, sightings);
         return;
+    }
+    static struct ledger ledger;
+    memset(&ledger, 0, offsetof(struct ledger, entries));
+    run_seed(seed, &ledger, sightings);
     TRACE("the same run again, with the input split elsewhere");
-    uint64_t uncounted[SIGHTINGS] = {0};
-    REQUIRE(run_seed(seed, true, uncounted) == verdicts, "splitting the input changed a verdict");
+    ledger.repeating = true;
+    run_seed(seed, &ledger, sightings);
 }
 
 /* On failure, progress names the seed. */
@@ -63,6 +68,7 @@ static bool report_sightings(const uint64_t sightings[SIGHTINGS])
         [SAW_AUDIT] = "audit copies",
         [SAW_HELD_LIMIT] = "refusals at the held limit",
         [SAW_BACKPRESSURE] = "reads put off by backpressure",
+        [SAW_COMPARISON] = "comparisons with a split repeat",
     };
     bool all = true;
     for (unsigned i = 0; i < SIGHTINGS; i++) {

@@ -95,6 +95,10 @@ static amqp_field_value_t keys_field(uint8_t key)
 
 static void add_headers(amqp_table_t *table, const struct headers *headers)
 {
+    if (headers->retry_mark)
+        add_header(
+            table, "x-dedup-retry",
+            (amqp_field_value_t){AMQP_FIELD_KIND_UTF8, {.bytes = amqp_cstring_bytes("true")}});
     if (headers->attempt)
         add_header(table, "x-attempt", number_field(headers->attempt));
     if (headers->cc)
@@ -116,7 +120,7 @@ static void add_headers(amqp_table_t *table, const struct headers *headers)
 
 static amqp_bytes_t encode_header(const struct content *content, uint64_t serials, bool streamed)
 {
-    amqp_table_entry_t entries[8];
+    amqp_table_entry_t entries[9];
     amqp_basic_properties_t properties = {
         ._flags = AMQP_BASIC_TIMESTAMP_FLAG,
         .headers.entries = entries,
@@ -164,6 +168,7 @@ amqp_bytes_t message_header_from_broker(const struct message *message,
 {
     struct content content = message->content;
     content.headers.bcc = 0;
+    content.headers.retry_mark = message->arrived_marked;
     uint64_t delivery_part = delivery ? (uint64_t)(delivery->serial + 1) << DELIVERY_SHIFT : 0;
     return encode_header(&content, delivery_part | message->serial,
                          delivery && content.queue == STREAM_QUEUE);
@@ -194,6 +199,17 @@ void assembly_begin(struct assembly *assembly, amqp_method_number_t method, amqp
         (struct assembly){.method = method, .exchange = exchange, .routing_key = routing_key};
 }
 
+/* The one change that the proxy may make: a retry carries what the shared store was not told. */
+static bool has_retry_mark(const struct world *world, const struct message *message,
+                           amqp_bytes_t header)
+{
+    if (!has(world, SHARED) || !has(world, FILTERED_QUEUES) || header.len == message->header.len)
+        return false;
+    struct content marked = message->content;
+    marked.headers.retry_mark = true;
+    return wire_equal(header, encode_header(&marked, message->serial, false));
+}
+
 static void add_header_frame(struct world *world, struct assembly *assembly,
                              const struct wire_frame *frame)
 {
@@ -213,6 +229,12 @@ static void add_header_frame(struct world *world, struct assembly *assembly,
     amqp_bytes_t sent = assembly->delivery ? assembly->delivery->header : message->header;
     if (assembly->method == AMQP_BASIC_RETURN_METHOD)
         sent = message_header_from_broker(message, NULL);
+    if (assembly->method == AMQP_BASIC_PUBLISH_METHOD &&
+        has_retry_mark(world, message, frame->payload)) {
+        TRACE("  m%u carries the retry mark", message->serial);
+        message->arrived_marked = true;
+        sent = frame->payload;
+    }
     REQUIRE(wire_equal(frame->payload, sent), "m%u changed its properties", message->serial);
     REQUIRE(wire_equal(assembly->exchange, exchange_name(message->content.exchange)),
             "m%u changed its exchange", message->serial);

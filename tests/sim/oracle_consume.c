@@ -52,14 +52,11 @@ static uint64_t recorded_by_ms(const struct delivery *delivery)
 /* A retry must come back, whatever became of the copies that the application had before it. */
 static bool is_retry_since(const struct delivery *delivery, const struct delivery *acked)
 {
-    const struct world *world = world_of(delivery);
     const struct message *message = delivery->message;
     if (!message->retry_of || !before(acked->seen, message->begun) ||
         !surely_received(message->retry_of, message, message->arrived.ms))
         return false;
-    bool same_replica = message->channel->link->replica == delivery->channel->link->replica;
-    return !happened(message->channel->link->replica->forgot) &&
-           (same_replica || !happened(world->shared_failed));
+    return !happened(message->channel->link->replica->forgot);
 }
 
 static bool may_be_skipped(const struct delivery *delivery)
@@ -132,8 +129,10 @@ void oracle_handed_over(const struct delivery *delivery)
     const struct world *world = world_of(delivery);
     const struct message *message = delivery->message;
     const struct rule *rule = rule_of(world, 0, message);
-    if (!world->scenario.calm || !is_filtered(world, message->content.queue) ||
-        rule->mode != MODE_DROP || rule->id.kind == ID_BODY || message->content.headers.bypass)
+    if (!world->scenario.calm || delivery->channel->client.state != OPEN ||
+        delivery->channel->link->client.state != OPEN ||
+        !is_filtered(world, message->content.queue) || rule->mode != MODE_DROP ||
+        rule->id.kind == ID_BODY || message->content.headers.bypass)
         return;
     for (unsigned i = 0; i < world->delivery_count; i++) {
         const struct delivery *acked = world->deliveries[i];

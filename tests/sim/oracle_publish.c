@@ -239,7 +239,12 @@ static const struct message *sole_first(const struct message *copy)
     unsigned count = 0;
     for (unsigned i = 0; i < world->message_count; i++) {
         const struct message *other = world->messages[i];
-        if (other == copy || other->fate != ACCEPTED || !may_be_copies(world, copy, other))
+        if (other == copy || !other->channel || !may_be_copies(world, copy, other))
+            continue;
+        /* A copy with a shorter window takes the place of the shared record, whatever its fate. */
+        if (other->content.headers.ttl && has(world, SHARED))
+            return NULL;
+        if (other->fate != ACCEPTED)
             continue;
         uint64_t ends_ms = other->confirm_fed.ms + 2 * longest_window_ms(world, other);
         if (happened(other->confirm_fed) && ends_ms + window_slack_ms(world) < world->now_ms)

@@ -219,31 +219,16 @@ static void wind_down(struct world *world)
     oracle_all_closed(world);
 }
 
-static uint64_t digest_verdicts(const struct world *world)
-{
-    struct random digest = {0};
-    for (unsigned i = 0; i < world->message_count; i++) {
-        const struct message *message = world->messages[i];
-        digest.state = random_next(&digest) ^ (4 * message->fate + 2 * happened(message->arrived) +
-                                               happened(message->answered));
-    }
-    for (unsigned i = 0; i < world->delivery_count; i++) {
-        const struct delivery *delivery = world->deliveries[i];
-        digest.state = random_next(&digest) ^ (2 * delivery->outcome + happened(delivery->seen));
-    }
-    return digest.state;
-}
-
-uint64_t run_seed(uint64_t seed, bool split, uint64_t sightings[SIGHTINGS])
+void run_seed(uint64_t seed, struct ledger *ledger, uint64_t sightings[SIGHTINGS])
 {
     arena_reset();
-    struct random splitter = {seed};
     struct world *world = arena_take(sizeof *world);
-    world->random.state = random_next(&splitter);
-    world->splitter = split ? &splitter : NULL;
+    world->splitter.state = seed;
+    world->random.state = random_next(&world->splitter);
+    world->ledger = ledger;
     world->sightings = sightings;
     world->now_ms = world->shared_server.now_ms = START_MS;
-    scenario_draw(&world->scenario, seed_is_splittable(seed), &world->random);
+    scenario_draw(&world->scenario, ledger != NULL, &world->random);
     for (unsigned i = 0; i < world->scenario.replicas; i++) {
         world->replicas[i].world = world;
         host_start(&world->replicas[i]);
@@ -258,5 +243,4 @@ uint64_t run_seed(uint64_t seed, bool split, uint64_t sightings[SIGHTINGS])
     for (unsigned i = 0; i < world->scenario.replicas; i++)
         host_stop(&world->replicas[i]);
     REQUIRE(heap_in_use() == 0, "the core leaked %zu bytes", heap_in_use());
-    return digest_verdicts(world);
 }

@@ -5,6 +5,7 @@
 
 #include "proxy/core/connection.h"
 #include "tests/sim/arena.h"
+#include "tests/sim/ledger.h"
 #include "tests/sim/model_shared.h"
 #include "tests/sim/model_store.h"
 #include "tests/sim/report.h"
@@ -43,6 +44,7 @@ enum queue {
 
 /* A zero is an absent header. */
 struct headers {
+    bool retry_mark; /* only the proxy adds it */
     uint8_t id;
     uint8_t attempt;
     uint8_t cc;
@@ -101,6 +103,7 @@ struct message {
 
     struct moment arrived;
     bool arrived_mandatory;
+    bool arrived_marked;
     bool uncommitted; /* in the broker's open transaction */
     enum fate fate;
     struct moment decided;
@@ -295,13 +298,16 @@ enum sighting {
     SAW_AUDIT,
     SAW_HELD_LIMIT,
     SAW_BACKPRESSURE,
+    SAW_COMPARISON,
     SIGHTINGS
 };
 
 struct world {
     struct scenario scenario;
     struct random random;
-    struct random *splitter; /* if set, it cuts each read into pieces */
+    struct ledger *ledger;  /* NULL unless the run is repeated */
+    struct random splitter; /* cuts each read of the repeat into pieces */
+    uint64_t drops_digest;
     uint64_t *sightings;
     uint64_t now_ms;
     uint64_t heartbeats_due_ms;
