@@ -11,6 +11,7 @@
 /* Entries for each segment of 7,168 slots. Doubling at GROW_LOAD takes 23.4 bytes an entry. */
 enum {
     GROW_LOAD = 5600,
+    GROW_LEAD = 32768, /* inserts in all: time for even a small index to get its memory */
     SPLIT_LOAD = 5750,
     INSERTS_PER_SPLIT = 128,
     MERGE_LOAD = 4000,
@@ -33,10 +34,11 @@ uint64_t index_bytes(const struct index *index)
 bool index_init(struct index *index)
 {
     *index = (struct index){.round = 1, .scratch = malloc(SEGMENT_BYTES)};
-    return index->scratch &&
-           getrandom(index->seeds, sizeof index->seeds, 0) == sizeof index->seeds &&
-           region_reserve(&index->memory, region_budget(MOST_BYTES)) &&
-           region_grow(&index->memory, SEGMENT_BYTES);
+    if (!index->scratch || getrandom(index->seeds, sizeof index->seeds, 0) != sizeof index->seeds ||
+        !region_reserve(&index->memory, region_budget(MOST_BYTES)))
+        return false;
+    region_use_huge_pages(&index->memory);
+    return region_grow(&index->memory, SEGMENT_BYTES);
 }
 
 void index_free(struct index *index)
@@ -103,7 +105,7 @@ static bool split_segment(struct index *index)
 
 bool index_make_room(struct index *index)
 {
-    if (index->count < (uint64_t)index->round * GROW_LOAD)
+    if (index->count + GROW_LEAD < (uint64_t)index->round * GROW_LOAD)
         return true;
     region_grow_ahead(&index->memory, 2 * SEGMENT_BYTES * index->round);
     /* Segments fill evenly, so all are due at once. Their splits are spread over the inserts. */

@@ -33,11 +33,13 @@ bool region_reserve(struct region *region, size_t bytes)
     if (lead > 0)
         munmap(start, lead);
     munmap(region->base + bytes, HUGE_PAGE - lead);
-
-    /* A small array must not cost a huge page. A large one needs them to stay in the TLB. */
-    madvise(region->base, HUGE_PAGE, MADV_NOHUGEPAGE);
-    madvise(region->base + HUGE_PAGE, bytes - HUGE_PAGE, MADV_HUGEPAGE);
+    madvise(region->base, bytes, MADV_NOHUGEPAGE);
     return true;
+}
+
+void region_use_huge_pages(const struct region *region)
+{
+    madvise(region->base + HUGE_PAGE, region->reserved - HUGE_PAGE, MADV_HUGEPAGE);
 }
 
 static void *warm(void *argument)

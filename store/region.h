@@ -22,6 +22,9 @@ size_t region_budget(size_t wanted);
 bool region_reserve(struct region *region, size_t bytes);
 void region_release(struct region *region);
 
+/* For all but the start, so that a small array costs no huge page. */
+void region_use_huge_pages(const struct region *region);
+
 /* Makes the first `bytes` usable. False if there is no room. */
 bool region_grow(struct region *region, size_t bytes);
 

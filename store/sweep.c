@@ -1,5 +1,6 @@
 #include "store/sweep.h"
 
+#include "store/verify.h"
 #include "store/window.h"
 #include "store/writer.h"
 
@@ -9,7 +10,7 @@
 enum {
     STEP_BUDGET = 16384, /* records and links looked at */
     LONGEST_RUN = 64,
-    LEAST_SAVING = 16, /* a run is packed if that frees one chunk in this many */
+    LEAST_SAVING = 10, /* a run is packed if that frees one chunk in this many */
     LEAST_REST_MS = 250,
     IDS_PER_REST_MS = 5000 /* a pass may read every record, so a large store rests longer */
 };
@@ -28,29 +29,40 @@ struct packing {
     uint32_t *old_positions;
 };
 
-static unsigned reap(struct store *store, uint32_t handle)
+/* Takes the chunk's expired records out of the index. Those below `due_ms` went earlier. */
+static void reap_expired(struct store *store, uint32_t handle)
 {
     struct log_link *link = log_at(&store->log, handle);
-    unsigned work = 1;
-    if (link->indexed > 0 && has_come(store, link->due_ms)) {
-        uint64_t reaped_before = link->due_ms;
-        link->due_ms = UINT64_MAX;
-        window_prefetch_chunk(store, link);
-        for (uint32_t slot = 0; slot < link->count; slot++) {
-            const struct record *record = &link->chunk->records[slot];
-            uint64_t expiry = record_expiry(link->chunk, record);
-            if (record_covers(record) || expiry < reaped_before)
-                continue;
-            if (has_come(store, expiry))
-                window_remove(store, log_position(&store->log, handle, slot));
-            else
-                link->due_ms = lesser(link->due_ms, expiry);
+    uint16_t expired[LMDB_LARGEST_PAGE / sizeof(struct record)];
+    size_t count = 0;
+    uint64_t next_due_ms = UINT64_MAX;
+    for (uint16_t slot = 0; slot < link->count; slot++) {
+        const struct record *record = &link->chunk->records[slot];
+        uint64_t expiry = record_expiry(link->chunk, record);
+        if (record_covers(record) || expiry < link->due_ms)
+            continue;
+        if (has_come(store, expiry)) {
+            store_prefetch(store, record->key);
+            expired[count++] = slot;
+        } else {
+            next_due_ms = lesser(next_due_ms, expiry);
         }
-        work += link->count;
     }
+    link->due_ms = next_due_ms;
+    for (size_t i = 0; i < count; i++)
+        window_remove(store, log_position(&store->log, handle, expired[i]));
+}
+
+/* Returns the work done. */
+static unsigned reap(struct store *store, uint32_t handle)
+{
+    const struct log_link *link = log_at(&store->log, handle);
+    bool due = link->indexed > 0 && has_come(store, link->due_ms);
+    if (due)
+        reap_expired(store, handle);
     if (link->indexed > 0)
         store->sweep.due_ms = lesser(store->sweep.due_ms, link->due_ms);
-    return work;
+    return due ? link->count : 1;
 }
 
 static bool is_worth_packing(uint64_t before, uint64_t after)

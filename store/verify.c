@@ -16,7 +16,6 @@ static_assert(MDB_VERSION_MAJOR == 0 && MDB_VERSION_MINOR == 9 && sizeof(size_t)
 
 enum {
     DATA_VERSION = 1,
-    LARGEST_PAGE = 32768,
     META_PAGES = 2,
     DEEPEST_TREE = 16,
     MOST_UNWRITTEN_PAGES = 4096, /* free pages at the end of the file may never have been written */
@@ -85,7 +84,7 @@ struct walk {
 size_t lmdb_page_bytes(void)
 {
     size_t bytes = (size_t)sysconf(_SC_PAGESIZE);
-    return bytes < LARGEST_PAGE ? bytes : LARGEST_PAGE;
+    return bytes < LMDB_LARGEST_PAGE ? bytes : LMDB_LARGEST_PAGE;
 }
 
 static uint64_t read_word(const char *bytes)
@@ -161,7 +160,7 @@ static size_t count_nodes(const struct walk *walk, const struct page *page)
         page->upper > walk->page_bytes)
         return 0;
     size_t count = (page->lower - (size_t)LMDB_PAGE_HEADER) / sizeof page->offsets[0];
-    bool starts[LARGEST_PAGE];
+    bool starts[LMDB_LARGEST_PAGE];
     memset(starts, 0, walk->page_bytes);
     for (size_t i = 0; i < count; i++) {
         if (page->offsets[i] + offsetof(struct node, key) > walk->page_bytes)

@@ -10,7 +10,8 @@
 #include <stdint.h>
 
 enum {
-    LMDB_PAGE_HEADER = 16
+    LMDB_PAGE_HEADER = 16,
+    LMDB_LARGEST_PAGE = 32768
 };
 
 struct verdict {
