@@ -1,0 +1,1 @@
+"""What the network tests need beyond the common harness."""
