@@ -192,15 +192,20 @@ static void on_connected(evutil_socket_t fd, short what, void *context)
         succeed(dial);
 }
 
+/* No upstream is to blame, and no other would fare better. */
+static void give_up_for_descriptors(struct dial *dial)
+{
+    dial->network->stats.refused++;
+    log_line(LOG_LEVEL_WARNING, "refused a client: " OUT_OF_DESCRIPTORS);
+    finish(dial, NULL);
+}
+
 /* Returns why the attempt could not start, or NULL. */
 static const char *start_connecting(struct dial *dial)
 {
     const union socket_address *address = &dial->callee.address;
     if (listener_is_at(dial->network->listener, address))
         return "that is this proxy's own listener; point --upstream at the broker";
-    dial->stream.fd = tcp_socket(address->any.sa_family);
-    if (dial->stream.fd < 0)
-        return strerror(errno);
     if (connect(dial->stream.fd, &address->any, address_size(address)) != 0 && errno != EINPROGRESS)
         return strerror(errno);
     wait_for(dial, EV_WRITE, on_connected);
@@ -226,7 +231,12 @@ static void try_next_address(struct dial *dial)
 {
     while (dial->untried.count > 0) {
         dial->callee.address = take_best_address(dial);
-        const char *problem = start_connecting(dial);
+        dial->stream.fd = tcp_socket(dial->callee.address.any.sa_family);
+        if (dial->stream.fd < 0 && (errno == EMFILE || errno == ENFILE)) {
+            give_up_for_descriptors(dial);
+            return;
+        }
+        const char *problem = dial->stream.fd < 0 ? strerror(errno) : start_connecting(dial);
         if (!problem)
             return;
         report_address(dial->network, &dial->callee, problem);

@@ -8,6 +8,8 @@
 #include "proxy/net/profile.h"
 #include "proxy/net/turn.h"
 
+#define OUT_OF_DESCRIPTORS "out of file descriptors; raise the limit (ulimit -n)"
+
 struct network {
     struct event_base *events;
     struct evdns_base *dns;

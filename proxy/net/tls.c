@@ -14,6 +14,8 @@
 
 struct tls_scratch {
     BIO_METHOD *method;
+    bool batched; /* the read under way takes its records from `incoming`, not the socket */
+    size_t incoming_start, incoming_end;
     size_t outgoing_size;
     uint8_t gathered[RECORD];
     uint8_t incoming[BATCH];
@@ -24,8 +26,6 @@ struct tls {
     struct tls_scratch *scratch;
     SSL *ssl;
     int fd;
-    const uint8_t *fetched; /* during a batched read: records that OpenSSL has yet to take */
-    size_t fetched_size;
     uint8_t *backlog;
     size_t backlog_size;
     char *problem;
@@ -115,11 +115,11 @@ static int bio_write(BIO *bio, const char *records, size_t size, size_t *written
 static int bio_read(BIO *bio, char *space, size_t size, size_t *taken)
 {
     struct tls *tls = BIO_get_data(bio);
-    if (tls->fetched) {
-        *taken = MIN(size, tls->fetched_size);
-        memcpy(space, tls->fetched, *taken);
-        tls->fetched += *taken;
-        tls->fetched_size -= *taken;
+    struct tls_scratch *scratch = tls->scratch;
+    if (scratch->batched) {
+        *taken = MIN(size, scratch->incoming_end - scratch->incoming_start);
+        memcpy(space, scratch->incoming + scratch->incoming_start, *taken);
+        scratch->incoming_start += *taken;
     } else {
         *taken = receive_records(tls, space, size);
     }
@@ -220,9 +220,16 @@ enum tls_progress tls_handshake(struct tls *tls)
  * hold in part. The rest stays in the socket, where it means backpressure and readiness. */
 static void fetch_batch(struct tls *tls, size_t space)
 {
-    uint8_t *incoming = tls->scratch->incoming;
-    tls->fetched = incoming;
-    tls->fetched_size = receive_records(tls, incoming, MIN(space - RECORD, BATCH));
+    struct tls_scratch *scratch = tls->scratch;
+    scratch->batched = true;
+    scratch->incoming_start = 0;
+    scratch->incoming_end = receive_records(tls, scratch->incoming, MIN(space - RECORD, BATCH));
+}
+
+static bool batch_is_used_up(const struct tls *tls)
+{
+    const struct tls_scratch *scratch = tls->scratch;
+    return scratch->batched && scratch->incoming_start == scratch->incoming_end;
 }
 
 struct transfer tls_read(struct tls *tls, void *space, size_t size)
@@ -241,10 +248,10 @@ struct transfer tls_read(struct tls *tls, void *space, size_t size)
             break;
         }
         read.size += got;
-        if (tls->fetched && tls->fetched_size == 0 && !tls_has_input(tls))
+        if (batch_is_used_up(tls))
             break;
     }
-    tls->fetched = NULL;
+    tls->scratch->batched = false;
     send_outgoing(tls);
     return read;
 }

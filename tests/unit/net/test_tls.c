@@ -174,7 +174,8 @@ static void a_forged_record_ends_the_stream(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(every_byte_arrives_however_it_is_cut, open_link, close_link),
+        cmocka_unit_test_setup_teardown(every_byte_arrives_however_it_is_cut, open_link,
+                                        close_link),
         cmocka_unit_test_setup_teardown(small_spans_share_a_record, open_link, close_link),
         cmocka_unit_test_setup_teardown(the_last_bytes_are_read_after_a_write_has_failed, open_link,
                                         close_link),
