@@ -25,7 +25,8 @@ def method(payload):
 
 
 def header(flags, properties):
-    return frames.raw_frame(spec.FRAME_HEADER, 1, struct.pack(">HHQH", 60, 0, 0, flags) + properties)
+    payload = struct.pack(">HHQH", spec.Basic.INDEX, 0, 0, flags) + properties
+    return frames.raw_frame(spec.FRAME_HEADER, 1, payload)
 
 
 def sized(content):
@@ -54,7 +55,7 @@ def refusal(connect, direct, queue):
 
         [line] = complaints(proxy)
         assert f"{HOST}:{client.socket.getsockname()[1]}" in line
-        assert close.reply_text.partition(" - ")[2] in line
+        assert close.reply_text.removeprefix("amqp-dedup: ") in line
         assert "secret" not in proxy.log
         assert proxy.metric("faults_total") == proxy.metric("faults_total", cause=cause) == 1
         for body in (b"one", b"two"):
@@ -67,7 +68,7 @@ def refusal(connect, direct, queue):
 MALFORMED = {
     "frame-end": (PUBLISH[:-1] + b"\x00", FRAME_ERROR),
     "frame-type": (frames.raw_frame(9, 1, b"secret"), FRAME_ERROR),
-    "short-method": (method(b"\x00\x3c"), SYNTAX_ERROR),
+    "short-method": (method(b"\x00\x3c"), FRAME_ERROR),
     "short-publish": (method(PUBLISH[7:-4]), SYNTAX_ERROR),
     "short-header": (PUBLISH + frames.raw_frame(spec.FRAME_HEADER, 1, b"\x00\x3c"), SYNTAX_ERROR),
     "short-id": (PUBLISH + header(WITH_MESSAGE_ID, b"\xffa"), SYNTAX_ERROR),
@@ -102,7 +103,7 @@ def test_another_protocol_gets_the_amqp_header_and_no_upstream(broker, start_lin
     assert link.pipes == []
 
 
-@pytest.mark.parametrize("limit, size", [(None, (16 << 20) + 1), (None, 0xffffffff),
+@pytest.mark.parametrize("limit, size", [(None, frames.FRAME_MAX + 1), (None, 0xffffffff),
                                          ("128KiB", (128 << 10) + 1)])
 def test_a_frame_is_judged_by_its_length_field(start_proxy, refusal, limit, size):
     proxy = start_proxy(max_frame=limit)
@@ -138,8 +139,8 @@ def test_a_deeper_table_is_refused(proxy, refusal, queue, depth):
 def test_a_handshake_has_a_time_limit(start_proxy, opening):
     proxy = start_proxy(handshake_timeout="300ms")
     answer_to(proxy, opening)
-    assert proxy.metric("faults_total", cause="handshake_timeout") == bool(opening)
-    assert ("--handshake-timeout" in proxy.log) == bool(opening)
+    assert proxy.metric("faults_total", cause="handshake_timeout") == 1
+    assert "--handshake-timeout" in proxy.log
 
 
 def test_trickling_does_not_extend_the_handshake(start_proxy, cleanup):

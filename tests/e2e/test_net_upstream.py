@@ -7,7 +7,7 @@ import pytest
 from harness import frames
 from harness.proxy import run
 from net_harness.sockets import (Unattended, answer_to, black_hole, client_tls, complaints, dial,
-                             read_to_end, sockets_to)
+                                 read_to_end, sockets_to)
 from harness.system import HOST, free_port, wait_until
 
 
