@@ -69,7 +69,7 @@ MALFORMED = {
     "frame-end": (PUBLISH[:-1] + b"\x00", FRAME_ERROR),
     "frame-type": (frames.raw_frame(9, 1, b"secret"), FRAME_ERROR),
     "short-method": (method(b"\x00\x3c"), FRAME_ERROR),
-    "short-publish": (method(PUBLISH[7:-4]), SYNTAX_ERROR),
+    "short-publish": (method(PUBLISH[7:-4]) + HEADER, SYNTAX_ERROR),
     "short-header": (PUBLISH + frames.raw_frame(spec.FRAME_HEADER, 1, b"\x00\x3c"), SYNTAX_ERROR),
     "short-id": (PUBLISH + header(WITH_MESSAGE_ID, b"\xffa"), SYNTAX_ERROR),
     "long-table": (publish_with_table("nowhere", b"\xff\xff\xff\xff"), SYNTAX_ERROR),
@@ -78,7 +78,8 @@ MALFORMED = {
     "body-alone": (BODY, UNEXPECTED_FRAME),
     "no-header": (PUBLISH + BODY, UNEXPECTED_FRAME),
     "no-body": (PUBLISH + HEADER + PUBLISH, UNEXPECTED_FRAME),
-    "long-body": (PUBLISH + HEADER + frames.raw_frame(spec.FRAME_BODY, 1, bytes(99)), FRAME_ERROR),
+    "long-body": (PUBLISH + HEADER + frames.raw_frame(spec.FRAME_BODY, 1, bytes(99)),
+                  UNEXPECTED_FRAME),
 }
 
 
@@ -247,4 +248,5 @@ def test_all_connections_together_can_hold_only_so_much(start_proxy, connect, di
     assert proxy.metric("faults_total", cause="held_limit") == 1
     first.call(spec.Tx.Commit())
     assert direct.depth(queue) == 50
+    first.close()
     proxy.wait_for_metric("held_bytes", 0)

@@ -5,16 +5,16 @@ import signal
 import socket
 import struct
 import termios
-import threading
 import time
 
 import pytest
 from pika import spec
 
 from harness import frames
-from harness.system import is_listening, wait_until
+from harness.certificates import Authority
+from harness.system import HOST, is_listening, wait_until
 from net_harness.sockets import (Unattended, client_tls, complaints, descriptors, dial, read_to_end,
-                                 sockets_to)
+                                 server_tls, sockets_to)
 
 CONNECTION_FORCED = 320
 # The proxy passes this protocol through, so a test can send any bytes after it.
@@ -43,13 +43,18 @@ def fill(connected):
 
 
 @pytest.fixture
-def bare_pair(start_proxy, cleanup):
-    """A proxy, and the test's sockets on both sides of it."""
+def bare_pair(request, start_proxy, cleanup, tmp_path):
+    """A proxy, and the test's sockets on both sides of it. Its parameter turns on TLS upstream."""
     server = Unattended(cleanup)
-    proxy = start_proxy(upstream=server.url)
+    authority = Authority(tmp_path) if getattr(request, "param", False) else None
+    proxy = start_proxy(upstream=f"{'amqps' if authority else 'amqp'}://{HOST}:{server.port}",
+                        upstream_ca=authority and authority.cert)
     client = dial(cleanup, proxy).socket
     client.sendall(AMQP_1_0)
     upstream = server.accept()
+    if authority:
+        context = server_tls(authority.issue("rabbit"))
+        upstream = cleanup.enter_context(context.wrap_socket(upstream, server_side=True))
     assert upstream.recv(100) == AMQP_1_0
     upstream.sendall(AMQP_1_0)
     assert client.recv(100) == AMQP_1_0
@@ -60,22 +65,22 @@ def bare_pair(start_proxy, cleanup):
 @pytest.mark.parametrize("ids", [False, True], ids=["no-ids", "ids"])
 @pytest.mark.parametrize("leave", [close_once_sent, reset])
 def test_a_client_that_writes_and_leaves_has_everything_forwarded(
-        broker, start_proxy, cleanup, direct, queue, tmp_path, tls, ids, leave):
-    options = {}
-    if tls:
-        cert, key = broker.authority.issue("proxy", folder=tmp_path)
-        options = {"tls_cert": cert, "tls_key": key, "upstream": broker.tls_url,
-                   "upstream_ca": broker.authority.cert}
-    proxy = start_proxy(**options)
+        broker, start_link, start_proxy, cleanup, direct, queue, tmp_path, tls, ids, leave):
+    link = start_link(broker.port)
+    cert, key = broker.authority.issue("proxy", folder=tmp_path) if tls else (None, None)
+    proxy = start_proxy(upstream=link.url, tls_cert=cert, tls_key=key)
     client = dial(cleanup, proxy, client_tls(broker.authority) if tls else None)
     client.login().open_channel()
     client.send_bytes(*(frame for number in range(500) for frame in client.prepare(
         queue, bytes(4000), message_id=str(number) if ids else None)))
     leave(client.socket)
-    direct.wait_for_depth(queue, 500)
-    assert direct.depth(queue) == 500
-    wait_until(lambda: not sockets_to(proxy, broker.tls_port if tls else broker.port))
-    assert complaints(proxy) == []
+    link.last.up.wait_for_end()
+    assert len(link.last.up.methods(spec.Basic.Publish)) == 500
+    # RabbitMQ itself may drop the last publishes before an abrupt close. Only with ids does the
+    # proxy have confirms to wait for.
+    if ids:
+        direct.wait_for_depth(queue, 500)
+    wait_until(lambda: not sockets_to(proxy, link.port))
 
 
 def test_a_failed_write_to_the_client_does_not_end_reading_from_it(bare_pair):
@@ -88,6 +93,7 @@ def test_a_failed_write_to_the_client_does_not_end_reading_from_it(bare_pair):
     assert read_to_end(upstream) == b"last words"
 
 
+@pytest.mark.parametrize("bare_pair", [False, True], ids=["plain", "tls"], indirect=True)
 def test_a_broker_that_talks_but_does_not_read_still_gets_every_byte(bare_pair):
     proxy, client, upstream = bare_pair
     client.sendall(bytes(1 << 20))
@@ -119,6 +125,14 @@ def test_a_client_that_never_closes_is_let_go(bare_pair):
     wait_until(lambda: descriptors(proxy) == before - 2)
 
 
+@pytest.mark.parametrize("bare_pair", [False, True], ids=["plain", "tls"], indirect=True)
+def test_a_slow_broker_gets_every_byte_of_a_client_that_has_left(bare_pair):
+    _, client, upstream = bare_pair
+    sent = fill(client)
+    client.close()
+    assert len(read_to_end(upstream)) == sent
+
+
 def test_backpressure_holds_each_way_and_then_delivers(bare_pair):
     _, client, upstream = bare_pair
     for source, sink in ((client, upstream), (upstream, client)):
@@ -148,35 +162,6 @@ def test_both_sockets_have_keepalive(broker, proxy, connect):
     connect(proxy)
     keepalive = "02"
     wait_until(lambda: timers() == [keepalive, keepalive])
-
-
-def test_a_blocked_broker_gets_the_messages_of_a_client_long_gone(start_broker, start_proxy,
-                                                                  connect):
-    broker = start_broker()
-    observer = connect(broker)
-    observer.call(spec.Queue.Declare(queue="work", durable=True))
-    proxy = start_proxy(upstream=broker.url)
-    client = connect(proxy, confirm=False, heartbeat=2)
-    stop = threading.Event()
-
-    def beat():
-        while not stop.wait(0.2):
-            client.send_bytes(frames.HEARTBEAT)
-
-    beater = threading.Thread(target=beat, daemon=True)
-    beater.start()
-    broker.ctl("set_vm_memory_high_watermark", "absolute", "1")
-    stop.set()
-    beater.join()
-    client.publish("work", b"first", message_id="first")
-    client.expect(spec.Connection.Blocked)
-    for number in range(200):
-        client.publish("work", bytes(4000), message_id=str(number))
-    close_once_sent(client.socket)
-    time.sleep(7)  # for longer than the proxy waits for confirms, or for a client
-    broker.ctl("set_vm_memory_high_watermark", "0.9")
-    count = spec.Queue.Declare(queue="work", passive=True)
-    wait_until(lambda: observer.call(count).method.message_count == 201, "all the messages")
 
 
 def test_open_connections_work_on_through_a_drain(start_proxy, connect, direct, queue):

@@ -53,7 +53,8 @@ def test_a_publish_and_its_confirm_cost_one_read_and_one_write_each(broker, star
 def test_an_idle_proxy_seldom_wakes(proxy, connect):
     for _ in range(20):
         connect(proxy)
+    time.sleep(1.5)  # a connection gives back its spare memory a second after its last frame
     before, start = status(proxy, "voluntary_ctxt_switches"), time.monotonic()
     time.sleep(2)
     wakes = status(proxy, "voluntary_ctxt_switches") - before
-    assert wakes < 5 * (time.monotonic() - start) + 20
+    assert wakes < 8 * (time.monotonic() - start)

@@ -13,6 +13,7 @@ from net_harness.sockets import client_tls, complaints, dial, read_to_end
 
 ACCESS_REFUSED = 403
 AMQP_1_0, AMQP_1_0_SASL = b"AMQP\x00\x01\x00\x00", b"AMQP\x03\x01\x00\x00"
+OPEN = b"\x00\x00\x00\x11\x02\x00\x00\x00\x00\x53\x10\xc0\x04\x01\xa1\x01c"
 
 
 @pytest.fixture
@@ -95,9 +96,9 @@ def sasl_init(mechanism, response):
     (REMOTE_V4, AMQP_1_0_SASL + sasl_init(b"PLAIN", b"\0alice\0alice"), True),
     (REMOTE_V4, AMQP_1_0_SASL + sasl_init(b"PLAIN", b"\0guest\0guest"), False),
     (REMOTE_V4, AMQP_1_0_SASL + sasl_init(b"ANONYMOUS", b""), False),
-    (REMOTE_V4, AMQP_1_0, False),  # with no SASL, RabbitMQ 3 logs the client in as guest
+    (REMOTE_V4, AMQP_1_0 + OPEN, False),  # with no SASL, RabbitMQ 3 logs the client in as guest
     (HOST, AMQP_1_0_SASL + sasl_init(b"ANONYMOUS", b""), True),
-    (HOST, AMQP_1_0, True),
+    (HOST, AMQP_1_0 + OPEN, True),
 ], ids=["alice", "guest", "anonymous", "no-sasl", "local-anonymous", "local-no-sasl"])
 def test_amqp_1_0_is_guarded_too(network, address, opening, passes):
     # A bare socket stands for the broker, since what counts is which bytes get that far.
@@ -114,7 +115,7 @@ def test_amqp_1_0_is_guarded_too(network, address, opening, passes):
                 if passes:
                     client.shutdown(socket.SHUT_WR)
                 forwarded = read_to_end(upstream)
-    assert forwarded == opening if passes else forwarded in (b"", AMQP_1_0_SASL)
+    assert forwarded == (opening if passes else opening[:len(AMQP_1_0)])
     assert proxy.metric("faults_total", cause="login_refused") == (not passes)
 
 

@@ -12,8 +12,8 @@ from pika import spec
 
 from harness import frames
 from harness.certificates import Authority
-from net_harness.sockets import Unattended, answer_to, client_tls, complaints, dial
-from harness.system import HOST, wait_until
+from harness.system import HOST
+from net_harness.sockets import Unattended, answer_to, client_tls, complaints, dial, server_tls
 
 
 @pytest.fixture
@@ -35,12 +35,6 @@ def upstream_tls(broker):
 
 def common_name(connected):
     return connected.getpeercert()["subject"][0][0][1]
-
-
-def server_tls(identity):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*identity)
-    return context
 
 
 @pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
@@ -244,4 +238,4 @@ def test_renewed_upstream_files_decide_the_trust_and_the_login(broker, start_pro
         client = dial(cleanup, proxy).login(mechanism="EXTERNAL").open_channel(confirm=True)
         # The broker closes the channel unless user_id is who logged in.
         assert client.publish_confirmed("nowhere", user_id=user) == "ack"
-    wait_until(lambda: proxy.log.count("loaded the renewed TLS files") == 2)
+    assert proxy.log.count("loaded the renewed TLS files") == 2

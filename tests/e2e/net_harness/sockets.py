@@ -58,6 +58,12 @@ def client_tls(authority, identity=None):
     return context
 
 
+def server_tls(identity):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*identity)
+    return context
+
+
 def dial(cleanup, server, tls=None):
     """A RawClient that has yet to log in."""
     client = RawClient(server.port, tls)
