@@ -14,6 +14,8 @@
 
 struct tls_scratch {
     BIO_METHOD *method;
+    struct tls *warm[TLS_WARM_SESSIONS];
+    size_t next_warm;
     bool batched; /* the read under way takes its records from `incoming`, not the socket */
     size_t incoming_start, incoming_end;
     size_t outgoing_size;
@@ -26,6 +28,7 @@ struct tls {
     struct tls_scratch *scratch;
     SSL *ssl;
     int fd;
+    size_t warm_slot; /* if the scratch still lists it there */
     uint8_t *backlog;
     size_t backlog_size;
     char *problem;
@@ -165,10 +168,39 @@ struct tls *tls_new(struct tls_scratch *scratch, SSL *ssl, int fd)
     return tls;
 }
 
+static bool is_warm(const struct tls *tls)
+{
+    return tls->scratch->warm[tls->warm_slot] == tls;
+}
+
+static void release_buffers(struct tls *tls)
+{
+    /* Before 3.0.14, OpenSSL would free them even in the middle of a record (CVE-2024-4741). */
+    if (strcmp(SSL_rstate_string(tls->ssl), "RH") == 0 && !tls_has_input(tls))
+        SSL_free_buffers(tls->ssl);
+}
+
+/* Call before anything that makes OpenSSL read or write. */
+static void begin_operation(struct tls *tls)
+{
+    /* SSL_get_error would blame this session for another's error. */
+    if (ERR_peek_error() != 0)
+        ERR_clear_error();
+    if (is_warm(tls))
+        return;
+    struct tls_scratch *scratch = tls->scratch;
+    tls->warm_slot = scratch->next_warm++ % TLS_WARM_SESSIONS;
+    if (scratch->warm[tls->warm_slot])
+        release_buffers(scratch->warm[tls->warm_slot]);
+    scratch->warm[tls->warm_slot] = tls;
+}
+
 void tls_free(struct tls *tls)
 {
     if (!tls)
         return;
+    if (is_warm(tls))
+        tls->scratch->warm[tls->warm_slot] = NULL;
     SSL_free(tls->ssl);
     free(tls->backlog);
     free(tls->problem);
@@ -208,7 +240,7 @@ static bool has_ended(struct tls *tls, int result)
 
 enum tls_progress tls_handshake(struct tls *tls)
 {
-    ERR_clear_error();
+    begin_operation(tls);
     int result = SSL_do_handshake(tls->ssl);
     send_outgoing(tls);
     if (result == 1)
@@ -240,7 +272,7 @@ struct transfer tls_read(struct tls *tls, void *space, size_t size)
         fetch_batch(tls, size);
 
     struct transfer read = {0};
-    ERR_clear_error();
+    begin_operation(tls);
     while (read.size < size) {
         size_t got;
         if (SSL_read_ex(tls->ssl, (uint8_t *)space + read.size, size - read.size, &got) != 1) {
@@ -303,6 +335,7 @@ struct transfer tls_write(struct tls *tls, const struct iovec *spans, size_t cou
 {
     struct span_cursor cursor = {spans, spans + count, 0};
     size_t taken = 0;
+    begin_operation(tls);
     while (cursor.span < cursor.end && !tls->backlog && can_write(tls)) {
         struct iovec record = next_record(&cursor, tls->scratch->gathered);
         size_t written = 0;
@@ -322,6 +355,7 @@ void tls_close(struct tls *tls)
 {
     if (!can_write(tls) || !SSL_is_init_finished(tls->ssl))
         return;
+    begin_operation(tls);
     SSL_shutdown(tls->ssl);
     send_outgoing(tls);
 }

@@ -12,6 +12,10 @@
 
 struct tls;
 
+/* Only this many sessions, the latest to start work, keep OpenSSL's record buffers. So a busy one
+ * allocates nothing, and idle ones cost little. */
+#define TLS_WARM_SESSIONS 16
+
 /* Buffers that all sessions use in turn, so that an idle one holds none. */
 struct tls_scratch;
 struct tls_scratch *tls_scratch_new(void);

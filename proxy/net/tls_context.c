@@ -74,7 +74,6 @@ SSL_CTX *tls_context_load(enum tls_role role, const struct tls_files *files, cha
         or_abort(SSL_CTX_new(role == TLS_LISTENER ? TLS_server_method() : TLS_client_method()));
     if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
     /* With no resumption, every connection is verified against today's CA file. */
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);

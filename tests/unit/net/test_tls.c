@@ -31,7 +31,6 @@ static void give_certificate(SSL *ssl)
 static struct stream open_end(struct tls_scratch *scratch, int fd, bool server)
 {
     SSL_CTX *context = SSL_CTX_new(TLS_method());
-    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_num_tickets(context, 0);
     SSL *ssl = SSL_new(context);
     SSL_CTX_free(context);
@@ -130,6 +129,43 @@ static void every_byte_arrives_however_it_is_cut(void **state)
     }
 }
 
+/* Enough other sessions at work that the link's two give up their record buffers. */
+static void crowd_out(struct link *link)
+{
+    int fds[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, fds), 0);
+    SSL_CTX *context = SSL_CTX_new(TLS_method());
+    for (size_t i = 0; i < TLS_WARM_SESSIONS; i++) {
+        SSL *ssl = SSL_new(context);
+        SSL_set_accept_state(ssl);
+        struct tls *other = tls_new(link->scratch, ssl, fds[0]);
+        assert_int_equal(tls_handshake(other), TLS_UNDER_WAY);
+        tls_free(other);
+    }
+    SSL_CTX_free(context);
+    close(fds[0]);
+    close(fds[1]);
+}
+
+static void a_session_may_go_idle_at_any_byte_of_a_record(void **state)
+{
+    struct link *link = *state;
+    assert_int_equal(stream_write(link->client, &(struct iovec){"hello", 5}, 1).size, 5);
+    char record[100], text[6] = "";
+    ssize_t size = read(link->server.fd, record, sizeof record);
+    size_t received = 0;
+    for (ssize_t i = 0; i < size + 4; i++) {
+        if (i < size)
+            assert_int_equal(write(link->client.fd, record + i, 1), 1);
+        received += stream_read(link->server, (struct iovec){text + received, 1}).size;
+        crowd_out(link);
+    }
+    assert_string_equal(text, "hello");
+    assert_int_equal(stream_write(link->client, &(struct iovec){"again", 5}, 1).size, 5);
+    assert_int_equal(stream_read(link->server, (struct iovec){text, 5}).size, 5);
+    assert_string_equal(text, "again");
+}
+
 static void small_spans_share_a_record(void **state)
 {
     struct link *link = *state;
@@ -175,6 +211,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(every_byte_arrives_however_it_is_cut, open_link,
+                                        close_link),
+        cmocka_unit_test_setup_teardown(a_session_may_go_idle_at_any_byte_of_a_record, open_link,
                                         close_link),
         cmocka_unit_test_setup_teardown(small_spans_share_a_record, open_link, close_link),
         cmocka_unit_test_setup_teardown(the_last_bytes_are_read_after_a_write_has_failed, open_link,
