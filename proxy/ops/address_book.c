@@ -5,6 +5,7 @@
 #include "proxy/ops/memory.h"
 #include "proxy/ops/packed.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <event2/event.h>
 #include <fcntl.h>
@@ -52,6 +53,7 @@ static struct entry *insert(struct entry **table, const uint8_t *packed, const u
 static void remove_oldest(struct entry **table)
 {
     struct entry *oldest = *table;
+    assert(oldest != NULL && oldest->hh.prev == NULL);
     HASH_DEL(*table, oldest);
     free(oldest);
 }

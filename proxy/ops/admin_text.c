@@ -4,16 +4,24 @@
 #include "proxy/ops/units.h"
 
 #include <ctype.h>
+#include <math.h>
 
 #define MAX_COLUMNS 12
 #define MAX_PADDED_WIDTH 48
+
+/* Milliseconds matter only in a short time. */
+static struct quantity format_seconds(double seconds)
+{
+    uint64_t ms = (uint64_t)llround(seconds * 1000);
+    return format_duration(ms < 10 * SECOND_MS ? ms : ms - ms % SECOND_MS);
+}
 
 static void print_scalar(FILE *out, const json_t *value)
 {
     if (json_is_string(value))
         fputs(json_string_length(value) > 0 ? json_string_value(value) : "\"\"", out);
     else if (json_is_real(value))
-        fputs(format_duration((uint64_t)(json_real_value(value) * 1000 + 0.5)).text, out);
+        fputs(format_seconds(json_real_value(value)).text, out);
     else if (json_is_integer(value))
         fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     else if (json_is_boolean(value))

@@ -120,7 +120,8 @@ static void advise_on_none(const struct query *query, const struct policy *polic
         list_flags(advice, "not found anywhere that this proxy knows of; to look elsewhere, add ",
                    missing);
     else
-        problem_set(advice, "not found there");
+        problem_set(advice, "not found there; an id that was sent with CC, BCC or to a headers "
+                            "exchange is found only while it is among the recent drops");
 }
 
 bool findings_advise(const struct place *places, const struct query *query,

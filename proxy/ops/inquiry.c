@@ -37,14 +37,10 @@ static void inquiry_end(struct inquiry *inquiry, json_t *answer)
 /* The core judges by today's window, which may be shorter than the record's own lifetime. */
 static bool note_record(struct place *place, uint64_t age_ms, uint64_t remaining_ms)
 {
-    if (place->kind == STORE_PUBLISHED) {
-        struct address address = place_address(place);
-        uint64_t window_ms = policy_rule(place->inquiry->target->policy, &address)->window_ms;
-        if (age_ms >= window_ms)
-            return false;
-        if (remaining_ms > window_ms - age_ms)
-            remaining_ms = window_ms - age_ms;
-    }
+    if (age_ms >= place->window_ms)
+        return false;
+    if (remaining_ms > place->window_ms - age_ms)
+        remaining_ms = place->window_ms - age_ms;
     if (remaining_ms > place->remaining_ms) {
         place->age_ms = age_ms;
         place->remaining_ms = remaining_ms;
@@ -83,6 +79,10 @@ static json_t *report(const struct inquiry *inquiry)
     if (findings_advise(inquiry->places, &inquiry->query, inquiry->target->policy, &advice) ||
         failed)
         json_object_set_new(answer, failed ? "error" : "advice", json_string(advice.text));
+    else if (inquiry->forget && inquiry->target->shared != NULL)
+        json_object_set_new(
+            answer, "advice",
+            json_string("other replicas keep their own records; forget it there too"));
     if (inquiry->shared_failed)
         json_object_set_new(answer, "error",
                             json_string("the shared store didn't answer, and may hold the id"));
@@ -100,9 +100,7 @@ static void remove_local_records(const struct inquiry *inquiry)
     log_line(LOG_LEVEL_INFO, "an operator asked to forget the id %s", id);
 }
 
-/* Forgetting takes two rounds: one to find the id, and one to remove it. The shared store goes
- * first, or a publish in between could copy its record back. */
-static void end_round(struct inquiry *inquiry)
+static void conclude(struct inquiry *inquiry)
 {
     const struct admin_target *target = inquiry->target;
     if (!target->begin_turn(target->source.context)) {
@@ -114,6 +112,8 @@ static void end_round(struct inquiry *inquiry)
     inquiry_end(inquiry, report(inquiry));
 }
 
+/* Forgetting takes two rounds: one to find the id, and one to remove it. The shared store goes
+ * first, or a publish in between could copy its record back. */
 static bool begin_removal(struct inquiry *inquiry)
 {
     if (!inquiry->forget || inquiry->chosen != NULL)
@@ -162,7 +162,7 @@ static void ask_shared_store(struct inquiry *inquiry)
         if (inquiry->in_flight > 0)
             return;
     } while (begin_removal(inquiry));
-    end_round(inquiry);
+    conclude(inquiry);
 }
 
 static struct text read_text(const json_t *request, const char *key, char **copy)

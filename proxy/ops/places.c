@@ -35,19 +35,25 @@ static bool fits(const struct search *search, enum part part, struct text known)
     return text_equal(given_or(search, part, known), known);
 }
 
-/* False if the key was there already. */
+/* False if the key was there already. Routes with a narrow scope can share a key, and then the one
+ * with the longest window stands for them all. */
 static bool add(struct search *search, enum store_kind kind, struct store_key key,
-                const struct address *address, struct text queue)
+                const struct address *address, struct text queue, uint64_t window_ms)
 {
     struct place *place;
     HASH_FIND_BYHASHVALUE(hh, search->places, &key, sizeof key, (unsigned)key.words[0], place);
-    if (place != NULL)
+    if (place != NULL && place->window_ms >= window_ms)
         return false;
+    if (place != NULL) {
+        HASH_DEL(search->places, place);
+        free(place);
+    }
     uint8_t texts[PACKED_SIZE(5)];
     size_t size = (size_t)(pack_address(pack(texts, queue), address) - texts);
     place = allocate(sizeof *place + size);
     place->key = key;
     place->kind = kind;
+    place->window_ms = window_ms;
     memcpy(place->texts, texts, size);
     HASH_ADD_BYHASHVALUE(hh, search->places, key, sizeof key, (unsigned)key.words[0], place);
     return true;
@@ -64,16 +70,17 @@ static void try_queue(struct search *search, struct text vhost, struct text queu
     queue = given_or(search, PART_QUEUE, queue);
     if (search->wants_deliveries)
         add(search, STORE_CONSUMED, delivery_key(search, STORE_CONSUMED, vhost, queue),
-            &(struct address){.vhost = vhost}, queue);
+            &(struct address){.vhost = vhost}, queue, UINT64_MAX);
 }
 
 static void try_vhost(struct search *search, struct text vhost)
 {
     struct address address = {.vhost = vhost};
     struct store_key received = delivery_key(search, STORE_RECEIVED, vhost, no_text);
-    if (!add(search, STORE_RECEIVED, received, &address, no_text))
+    if (!add(search, STORE_RECEIVED, received, &address, no_text, UINT64_MAX))
         return;
-    add(search, STORE_REPUBLISHED, identity_republished_key(received), &address, no_text);
+    add(search, STORE_REPUBLISHED, identity_republished_key(received), &address, no_text,
+        UINT64_MAX);
     if (is_given(search, PART_QUEUE))
         try_queue(search, vhost, no_text);
     /* A pattern is often a queue's plain name. */
@@ -95,9 +102,10 @@ static void try_publish(struct search *search, const struct address *known)
     if (!search->wants_publishes)
         return;
     struct address address = overridden(search, known);
-    unsigned parts = policy_rule(search->target->policy, &address)->scope;
-    struct store_key key = identity_key(identity_publish_scope(parts, &address), search->query->id);
-    add(search, STORE_PUBLISHED, key, &address, no_text);
+    const struct rule *rule = policy_rule(search->target->policy, &address);
+    struct store_key key =
+        identity_key(identity_publish_scope(rule->scope, &address), search->query->id);
+    add(search, STORE_PUBLISHED, key, &address, no_text, rule->window_ms);
 }
 
 static struct address default_address(struct text user)
@@ -130,7 +138,8 @@ static void try_drop(struct search *search, const struct past_drop *past)
         fits(search, PART_USER, address->user) && fits(search, PART_VHOST, address->vhost) &&
         fits(search, PART_EXCHANGE, address->exchange) &&
         fits(search, PART_ROUTING_KEY, address->routing_key))
-        add(search, STORE_PUBLISHED, past->drop.key, address, no_text);
+        add(search, STORE_PUBLISHED, past->drop.key, address, no_text,
+            policy_rule(search->target->policy, address)->window_ms);
     try_address(search, address);
 }
 

@@ -33,6 +33,7 @@ struct place {
     UT_hash_handle hh;
     struct store_key key;
     enum store_kind kind;
+    uint64_t window_ms; /* of a publish's route, else UINT64_MAX */
 
     /* For the inquiry to fill in. */
     struct inquiry *inquiry;
