@@ -1,11 +1,13 @@
 """The Kustomize component and the examples, as pods that real controllers made of them."""
 
 import os
+import re
 
 import pytest
 import yaml
 
-from rig import workloads
+from harness.system import ROOT
+from rig import kubelet, workloads
 from rig.cluster import MANIFESTS, has_sidecar, named, quantity, sidecar
 
 
@@ -61,10 +63,18 @@ def test_a_daemonset_and_a_job_get_it(namespace, apply_with_component):
     assert [has_sidecar(template) for template in templates] == [True, True]
 
 
-def test_a_kustomization_can_name_the_image(namespace, apply_with_component):
-    apply_with_component(workloads.deployment(), images=[
-        {"name": "amqp-dedup", "newName": "registry.example/amqp-dedup", "newTag": "7"}])
-    assert sidecar(namespace.pods("orders")[0])["image"] == "registry.example/amqp-dedup:7"
+def test_the_kustomization_in_the_docs_and_its_resources(namespace, apply_with_component):
+    blocks = re.findall(r"```yaml\n((?:components|patches):.*?)```",
+                        (ROOT / "docs/kubernetes.md").read_text(), re.DOTALL)
+    fields = yaml.safe_load("".join(blocks))
+    del fields["components"]
+    apply_with_component(workloads.deployment(), **fields)
+    found = sidecar(namespace.pods("orders")[0])
+    assert found["image"] == "registry.example/amqp-dedup:0.1.0"
+    values = kubelet.variables(namespace, found)
+    assert (values["AMQP_DEDUP_MODE"], values["AMQP_DEDUP_MAX_IDS"]) == ("observe", "10000000")
+    by_rule = sidecar(namespace.create(workloads.pod(options={"max-ids": "10000000"})))
+    assert found["resources"] == by_rule["resources"]
 
 
 def test_the_statefulset_keeps_the_store_on_a_claim_that_the_sidecar_can_write(namespace):

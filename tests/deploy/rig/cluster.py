@@ -73,7 +73,8 @@ class Namespace:
 
     def __init__(self, cluster):
         self._cluster, self.name = cluster, unique()
-        labels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+        labels = {"pod-security.kubernetes.io/enforce": "restricted",
+                  "pod-security.kubernetes.io/warn": "restricted"}
         self.create({"apiVersion": "v1", "kind": "Namespace",
                      "metadata": {"name": self.name, "labels": labels}})
         self.kubectl("create", "serviceaccount", "default")
@@ -96,7 +97,7 @@ class Namespace:
         try:
             return wait_until(found)
         except TimeoutError:
-            raise AssertionError(f"not {count} of {app}:\n{self.kubectl('get', 'events')}") from None
+            raise AssertionError(self.kubectl("get", "pods,events")) from None
 
     def example(self, name):
         self.kubectl("apply", "--kustomize", MANIFESTS / "examples" / name)
