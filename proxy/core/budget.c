@@ -16,7 +16,8 @@ static size_t firm_bytes(const struct connection *connection)
 
 static size_t own_bytes(const struct connection *connection)
 {
-    size_t bytes = firm_bytes(connection) + connection->inputs[BROKER].stash.size;
+    size_t bytes = firm_bytes(connection) + connection->inputs[BROKER].stash.size +
+                   connection->budget.parked_deliveries;
     for (enum side side = CLIENT; side < SIDES; side++)
         bytes += connection->budget.waiting[side] + connection->outboxes[side].backlog.size;
     return bytes;
@@ -51,7 +52,7 @@ static bool some_can_leave(const struct connection *connection, enum side from)
 bool budget_pauses(const struct connection *connection, enum side from)
 {
     size_t waiting = connection->budget.waiting[from];
-    if (waiting == 0)
+    if (waiting == 0 && (from == CLIENT || connection->budget.parked_deliveries == 0))
         return false;
     /* The message that is still streaming may be the very first copy that these wait for. */
     if (connection->streaming[from] > 0)

@@ -5,10 +5,11 @@
 #include "proxy/core/connection.h"
 
 struct budget {
-    size_t waiting[SIDES]; /* bytes that will leave with no further input */
-    size_t pinned;         /* bytes that won't */
-    size_t entries;        /* unconfirmed publishes, unacked deliveries and consumers */
-    size_t reported;       /* this connection's part of the engine's total */
+    size_t waiting[SIDES];    /* bytes that will leave with no further input */
+    size_t parked_deliveries; /* likewise, but reading on may be what frees them */
+    size_t pinned;            /* bytes that won't */
+    size_t entries;           /* unconfirmed publishes, unacked deliveries and consumers */
+    size_t reported;          /* this connection's part of the engine's total */
     size_t firm_reported;
     bool tight; /* no new id is claimed or tracked, and reads are small */
 };

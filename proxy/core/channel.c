@@ -56,9 +56,11 @@ void channel_ready(struct channel *channel)
     connection_changed(channel->connection);
 }
 
-static bool lane_is_idle(const struct lane *lane)
+static bool side_is_done(const struct channel *channel, enum side side)
 {
-    return lane->fate.disposition == BETWEEN_MESSAGES && !lane_has_waiting(lane);
+    const struct lane *lane = &channel->lanes[side];
+    return !channel->close_ok_due[side] && lane->fate.disposition == BETWEEN_MESSAGES &&
+           !lane_has_waiting(lane);
 }
 
 void channel_run(struct channel *channel)
@@ -66,8 +68,8 @@ void channel_run(struct channel *channel)
     waiting_release(channel, CLIENT);
     waiting_release(channel, BROKER);
     confirms_flush(channel);
-    if (channel->state == CHANNEL_CLOSED && !channel->close_ok_due &&
-        lane_is_idle(&channel->lanes[CLIENT]) && lane_is_idle(&channel->lanes[BROKER]))
+    if (channel->state == CHANNEL_CLOSED && side_is_done(channel, CLIENT) &&
+        side_is_done(channel, BROKER))
         channel_free(channel);
 }
 
@@ -116,7 +118,7 @@ void channel_client_closes(struct channel *channel)
     if (channel->state != CHANNEL_OPEN && channel->state != CHANNEL_ERRORED)
         return;
     channel->state = CHANNEL_CLOSING;
-    channel->close_ok_due = true;
+    channel->close_ok_due[BROKER] = true;
     flush_deliveries(channel);
 }
 
@@ -185,6 +187,7 @@ static bool client_method_when_shut(struct channel *channel, const struct frame 
     if (state != CHANNEL_FAILED)
         connection_forward(channel->connection, CLIENT, frame_text(frame));
     if (method == AMQP_CHANNEL_CLOSE_OK_METHOD) {
+        channel->close_ok_due[CLIENT] = false;
         mark_closed(channel);
     } else if (method == AMQP_CHANNEL_CLOSE_METHOD && state == CHANNEL_FAILED) {
         emit_close_ok(channel, CLIENT);
@@ -193,6 +196,7 @@ static bool client_method_when_shut(struct channel *channel, const struct frame 
     } else if (method == AMQP_CHANNEL_OPEN_METHOD && state == CHANNEL_CLOSED &&
                !channel->connection->closing) {
         channel->state = CHANNEL_OPEN;
+        channel->close_ok_due[CLIENT] = false;
         channel->give_up_ms = NO_DEADLINE;
     }
     return true;
@@ -307,10 +311,9 @@ static bool broker_ends(struct channel *channel, amqp_method_number_t method)
 {
     struct frame_space space;
     bool is_close = method == AMQP_CHANNEL_CLOSE_METHOD;
-    if (!is_close) {
-        channel->close_ok_due = false;
-        channel_ready(channel);
-    }
+    channel->close_ok_due[CLIENT] |= is_close;
+    channel->close_ok_due[BROKER] &= is_close;
+    channel_ready(channel);
     if (channel->state != CHANNEL_FAILING) {
         /* Any other close-ok answers a close that crossed the broker's, before a reopening. */
         if (is_close)

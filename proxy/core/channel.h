@@ -21,8 +21,9 @@ struct channel {
     struct connection *connection;
     uint16_t number;
     enum channel_state state;
-    bool close_ok_due; /* from the broker, even if its own close crossed the client's */
-    bool ready;        /* listed in the engine */
+    bool close_ok_due[SIDES]; /* closes can cross, and the number is in use until both are answered
+                               */
+    bool ready;               /* listed in the engine */
     TAILQ_ENTRY(channel) ready_link;
     uint64_t give_up_ms; /* set by the client's close */
     struct lane lanes[SIDES];

@@ -1,5 +1,7 @@
 #include "proxy/core/claims.h"
 
+#include "proxy/core/received.h"
+#include "proxy/core/retries.h"
 #include "proxy/core/state.h"
 
 struct claim *claim_find(const struct engine *engine, struct store_key key)
@@ -19,9 +21,13 @@ static struct claim *claim_new(struct channel *channel, const struct message *me
                             .observed_in = message->observe ? message->row : NULL,
                             .lifetime_ms = message->window_ms,
                             .detail = message->headers_digest,
-                            .route_hash = is_publish ? message->publish.route_hash : 0,
+
                             .kind = is_publish ? STORE_PUBLISHED : STORE_CONSUMED,
                             .exclusive = exclusive};
+    if (is_publish)
+        claim->route_hash = message->publish.route_hash;
+    else
+        claim->received_key = message->received_keys[0];
     TAILQ_INIT(&claim->waiters);
     if (exclusive)
         keymap_add(&engine->claims, &claim->node);
@@ -127,13 +133,17 @@ void claim_accept(struct claim *claim)
                      store_find(engine->store, key, &record) && record.age_ms < claim->lifetime_ms;
     if (is_repeat && claim->observed_in != NULL)
         claim->observed_in->would_drop++;
-    if (claim->lifetime_ms == 0 || (is_repeat && claim->ticket == 0)) {
+    bool is_consumed = claim->kind == STORE_CONSUMED;
+    if (claim->lifetime_ms == 0 || (is_repeat && claim->ticket == 0) ||
+        (is_consumed && retry_is_marked(engine, claim->received_key))) {
         claim_release(claim);
         return;
     }
 
     if (!is_repeat)
         store_put(engine->store, claim->kind, key, claim->lifetime_ms, claim->detail);
+    if (is_consumed)
+        received_outlast_ack(engine, claim->received_key);
     if (engine->shared != NULL)
         shared_accept(engine->shared, key,
                       claim->ticket != 0 ? claim->ticket : ++engine->last_ticket,

@@ -22,10 +22,13 @@ struct claim {
     struct tally_row *observed_in; /* in observe mode */
     uint64_t lifetime_ms;
     uint64_t detail;
-    uint64_t route_hash;
+    union {
+        uint64_t route_hash;           /* of a publish */
+        struct store_key received_key; /* of a delivery */
+    };
     uint64_t ticket; /* that won it in the shared store, or 0 */
     enum store_kind kind;
-    bool in_transaction; /* the broker has it, uncommitted */
+    bool forwarded;
     bool exclusive; /* else nobody waits for it, and it only records the id if that is still new */
 };
 

@@ -43,8 +43,7 @@ void confirms_forwarded(struct channel *channel, const struct message *message,
                         struct client_tag tag, struct claim *claim)
 {
     struct confirms *confirms = &channel->confirms;
-    bool in_transaction = channel->transaction.state == TX_NATIVE;
-    bool is_numbered = confirms->broker_confirms || in_transaction;
+    bool is_numbered = confirms->broker_confirms || channel->transaction.state == TX_NATIVE;
     bool client_wants_return = message->envelope.mandatory;
     if (message->publish.return_match != 0)
         returns_check_policy(channel, message->publish.policy_generation);
@@ -63,7 +62,7 @@ void confirms_forwarded(struct channel *channel, const struct message *message,
     sent->client_wants_return = client_wants_return;
     channel->connection->budget.entries++;
     if (claim != NULL) {
-        claim->in_transaction = in_transaction;
+        claim->forwarded = true;
         confirms->claim_count++;
     }
 }

@@ -2,6 +2,7 @@
 
 #include "proxy/core/claims.h"
 #include "proxy/core/received.h"
+#include "proxy/core/retries.h"
 #include "proxy/core/state.h"
 
 static enum verdict pass(struct message *message, enum reason reason)
@@ -40,9 +41,7 @@ static enum verdict judge_id(struct channel *channel, struct message *message)
 {
     const struct engine *engine = channel->connection->engine;
     struct store_record record;
-    if (message->delivery.carries_retry_mark ||
-        (store_may_hold(engine->store, STORE_REPUBLISHED) &&
-         store_find(engine->store, republished_key(message), &record)))
+    if (message->delivery.carries_retry_mark || retry_is_marked(engine, message->received_keys[0]))
         return pass(message, REASON_REPUBLISH);
     message->outcome = REASON_UNSURE;
     if (channel->unacked.untracked.count > 0)

@@ -4,7 +4,10 @@
 static size_t *account_of(const struct held *held)
 {
     struct budget *budget = &held->channel->connection->budget;
-    return held->place == PLACE_TRANSACTION ? &budget->pinned : &budget->waiting[held->from];
+    if (held->place == PLACE_TRANSACTION)
+        return &budget->pinned;
+    return held->from == BROKER && held->place != PLACE_QUEUE ? &budget->parked_deliveries
+                                                              : &budget->waiting[held->from];
 }
 
 static struct held_list *list_of(const struct held *held)

@@ -19,9 +19,11 @@ static bool is_deliberate(const struct message *message, uint64_t first_detail)
 
 static enum verdict judge_against_record(struct message *message, const struct store_record *record)
 {
-    /* A copy that waited for the confirm came before any delivery that it doesn't know of. */
-    bool received =
-        message->publish.marked || ((record->detail & DETAIL_DELIVERED) != 0 && !message->waited);
+    /* A delivery since the record was made counts for as long as the record does. A copy that
+     * waited for the confirm came before any delivery that it doesn't know of. */
+    bool received = message->publish.received ||
+                    (message->publish.marked && message->publish.mark_age_ms <= record->age_ms) ||
+                    ((record->detail & DETAIL_DELIVERED) != 0 && !message->waited);
     if (received && !message->publish.drop_republishes && is_deliberate(message, record->detail))
         return pass(message, REASON_REPUBLISH);
     message->age_ms = record->age_ms;
@@ -33,7 +35,7 @@ static bool repeats_within_transaction(const struct channel *channel, const stru
 {
     const struct claim *first = message->blocker;
     return first != NULL && first->channel == channel && channel->transaction.state == TX_NATIVE &&
-           first->in_transaction;
+           first->forwarded;
 }
 
 static enum verdict judge_id(struct channel *channel, struct message *message)

@@ -28,34 +28,47 @@ bool received_any(const struct engine *engine)
     return engine->holds.count > 0 || store_may_hold(engine->store, STORE_RECEIVED);
 }
 
+/* A mark always lives for the longest window. Its detail says for how much of that the id counts as
+ * received, and in the rest it only shows a publish to be a retry. */
+static void put_mark(struct engine *engine, struct store_key key, uint64_t received_ms)
+{
+    store_put(engine->store, STORE_RECEIVED, key, engine->longest_window_ms, received_ms);
+}
+
+static uint64_t received_ms_left(const struct engine *engine, struct store_key key)
+{
+    struct store_record mark;
+    return store_find(engine->store, key, &mark) && mark.detail > mark.age_ms
+               ? mark.detail - mark.age_ms
+               : 0;
+}
+
+void received_outlast_ack(struct engine *engine, struct store_key key)
+{
+    put_mark(engine, key, received_ms_left(engine, key));
+}
+
 /* The application's own publish, come back, counts as received only while it is recorded. Else the
  * id could never be deduplicated in the next window. */
-static uint64_t own_mark_lifetime(struct engine *engine, const struct message *delivery)
+static uint64_t own_received_ms(struct engine *engine, const struct message *delivery)
 {
     struct store_key published = delivery->delivery.published_key;
     struct store_record record;
-    struct store_record mark;
-    if (!store_find(engine->store, published, &record) ||
-        record.age_ms >= delivery->rule_window_ms) {
-        struct claim *unconfirmed = claim_find(engine, published);
-        if (unconfirmed != NULL)
-            unconfirmed->detail |= DETAIL_DELIVERED;
-        return engine->longest_window_ms;
-    }
-    uint64_t lifetime = min_u64(record.remaining_ms, delivery->rule_window_ms - record.age_ms);
-    return store_find(engine->store, delivery->received_keys[0], &mark)
-               ? max_u64(lifetime, mark.remaining_ms)
-               : lifetime;
+    if (store_find(engine->store, published, &record) && record.age_ms < delivery->rule_window_ms)
+        return max_u64(min_u64(record.remaining_ms, delivery->rule_window_ms - record.age_ms),
+                       received_ms_left(engine, delivery->received_keys[0]));
+    struct claim *unconfirmed = claim_find(engine, published);
+    if (unconfirmed != NULL)
+        unconfirmed->detail |= DETAIL_DELIVERED;
+    return engine->longest_window_ms;
 }
 
 void received_mark(struct engine *engine, const struct message *delivery)
 {
-    for (size_t i = 0; i < delivery->received_key_count; i++) {
-        uint64_t lifetime = i == 0 && delivery->delivery.has_published_key
-                                ? own_mark_lifetime(engine, delivery)
-                                : engine->longest_window_ms;
-        store_put(engine->store, STORE_RECEIVED, delivery->received_keys[i], lifetime, 0);
-    }
+    for (size_t i = 0; i < delivery->received_key_count; i++)
+        put_mark(engine, delivery->received_keys[i],
+                 i == 0 && delivery->delivery.has_published_key ? own_received_ms(engine, delivery)
+                                                                : engine->longest_window_ms);
     engine->tally.received += delivery->received_key_count > 0;
 }
 
@@ -120,7 +133,9 @@ void received_inspect(const struct connection *connection, struct message *publi
         if (i > 0 || !publish->has_own_key)
             continue;
         publish->publish.marked = true;
-        publish->publish.received = held || mark.age_ms < publish->rule_window_ms;
+        publish->publish.mark_age_ms = held ? 0 : mark.age_ms;
+        publish->publish.received =
+            held || mark.age_ms < min_u64(mark.detail, publish->rule_window_ms);
         publish->publish.held_here =
             connection->untracked > 0 || (held && find_hold(connection, key) != NULL);
     }

@@ -20,6 +20,10 @@ struct holds {
 bool received_any(const struct engine *engine);
 
 void received_mark(struct engine *engine, const struct message *delivery);
+/* The id was just recorded as consumed. While that record lasts, a publish of the id must be known
+ * for a retry, even once it no longer counts as received. */
+void received_outlast_ack(struct engine *engine, struct store_key key);
+
 struct holds received_hold(struct connection *connection, const struct message *delivery);
 
 /* True if the application published one of the ids meanwhile. */

@@ -54,6 +54,13 @@ void retry_stop_waiting(struct held *held)
         carry_mark(held);
 }
 
+bool retry_is_marked(const struct engine *engine, struct store_key received_key)
+{
+    struct store_record record;
+    return store_may_hold(engine->store, STORE_REPUBLISHED) &&
+           store_find(engine->store, identity_republished_key(received_key), &record);
+}
+
 void retry_forwarded(struct engine *engine, struct message *publish)
 {
     received_republished(engine, publish);

@@ -18,6 +18,8 @@ bool retry_is_announced(struct message *publish);
 /* The publish goes now, whatever the shared store has yet to say. */
 void retry_stop_waiting(struct held *held);
 
+bool retry_is_marked(const struct engine *engine, struct store_key received_key);
+
 void retry_forwarded(struct engine *engine, struct message *publish);
 
 #endif

@@ -66,8 +66,10 @@ bool returns_match(struct channel *channel, const struct message *returned)
     index_new_publishes(returns, confirms);
 
     struct twins *twins = find_twins(returns, returned->publish.return_match);
-    bool is_sure =
-        twins != NULL && tags_first_through(&confirms->sent, returns->old_policy_through) == NULL;
+    bool one_policy = tags_first_through(&confirms->sent, returns->old_policy_through) == NULL;
+    if (twins == NULL && one_policy && returns->wanted_unlisted)
+        return true;
+    bool is_sure = twins != NULL && one_policy;
     if (is_sure)
         twins->returned_through = twins->last;
     else

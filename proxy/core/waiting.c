@@ -105,7 +105,7 @@ static bool may_be_passed(const struct held *held)
     const struct claim *blocker = held->message.blocker;
     if (held->from == BROKER)
         return claim_is_contested(&held->message);
-    return blocker != NULL && blocker->channel == held->channel &&
+    return blocker != NULL && blocker->forwarded && blocker->channel == held->channel &&
            !transaction_is_native(&held->channel->transaction);
 }
 
