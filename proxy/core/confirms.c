@@ -138,6 +138,7 @@ static void close_sent(struct channel *channel, struct sent *sent, bool accepted
 
 static void settle(struct channel *channel, struct sent *sent, amqp_method_number_t method)
 {
+    channel->confirms.nacked |= method != AMQP_BASIC_ACK_METHOD;
     if (sent->client_tag.n != 0)
         answer(channel, sent->client_tag, method);
     close_sent(channel, sent, method == AMQP_BASIC_ACK_METHOD);
@@ -155,7 +156,7 @@ void confirms_from_broker(struct channel *channel, const struct frame *frame,
     } else if ((sent = tags_find(&confirms->sent, settlement.tag)) != NULL) {
         settle(channel, sent, settlement.method);
     }
-    confirms->nacked |= settlement.method != AMQP_BASIC_ACK_METHOD;
+
     channel->returns.wanted_unlisted = false;
     if (!confirms->diverged)
         connection_forward(channel->connection, BROKER, frame_text(frame));

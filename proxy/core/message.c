@@ -173,7 +173,7 @@ static void add_received_keys(struct reading *reading, struct message *message, 
 static void set_return_match(const struct reading *reading, struct message *message)
 {
     bool by_id = message->reason == REASON_FIRST && reading->route->rule->id.kind != ID_BODY;
-    uint64_t seed = reading->route->hash + message->body_size;
+    uint64_t seed = reading->route->hash + 2 * message->body_size + reading->bypass;
     message->publish.return_match =
         XXH3_64bits_withSeed(message->id.bytes, by_id ? message->id.size : 0, seed) | 1;
     message->publish.policy_generation = reading->connection->engine->policy_generation;
@@ -189,7 +189,7 @@ static void describe_publish(struct reading *reading, struct message *message)
 {
     const struct engine *engine = reading->connection->engine;
     bool filters = engine->policy->consume_queue_count > 0;
-    bool may_be_received = engine->marked_source_count > 0 && received_any(engine);
+    bool may_be_received = engine->marked_source_count > 0 && received_any(reading->connection);
     message->row = route_row(reading->connection, reading->route);
     if (message->reason == REASON_FIRST || (filters && may_be_received))
         read_own_id(reading, message);

@@ -82,8 +82,10 @@ static void forward(struct channel *channel, struct message *message, struct cli
         retry_forwarded(channel->connection->engine, message);
     struct claim *claim = message_pass(channel, message);
 
-    /* An emulated commit waits for confirms, and so does the record of an ack behind a publish. */
-    if (claim != NULL || channel->transaction.state == TX_EMULATED_COMMITTING ||
+    /* Without a tag, its return could be taken for that of a later twin. An emulated commit waits
+     * for confirms, and so does the record of an ack behind a publish. */
+    bool may_have_twins = message->envelope.mandatory && message->reason == REASON_FIRST;
+    if (claim != NULL || may_have_twins || channel->transaction.state == TX_EMULATED_COMMITTING ||
         channel->unacked.mapped)
         confirms_require(channel);
     if (claim != NULL && !message->publish.false_returns)

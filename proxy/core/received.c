@@ -23,9 +23,11 @@ static struct hold *find_hold(const struct connection *connection, struct store_
     return hold;
 }
 
-bool received_any(const struct engine *engine)
+bool received_any(const struct connection *connection)
 {
-    return engine->holds.count > 0 || store_may_hold(engine->store, STORE_RECEIVED);
+    const struct engine *engine = connection->engine;
+    return engine->holds.count > 0 || connection->untracked > 0 ||
+           store_may_hold(engine->store, STORE_RECEIVED);
 }
 
 /* A mark always lives for the longest window. Its detail says for how much of that the id counts as
@@ -125,7 +127,8 @@ void received_inspect(const struct connection *connection, struct message *publi
     for (size_t i = 0; i < publish->received_key_count; i++) {
         struct store_key key = publish->received_keys[i];
         struct store_record mark;
-        bool held = keymap_find(&engine->holds, key) != NULL;
+        /* Any id may be among those that were not kept. */
+        bool held = connection->untracked > 0 || keymap_find(&engine->holds, key) != NULL;
         if (!held && !store_find(engine->store, key, &mark))
             continue;
         if (engine->policy->consume_queue_count > 0)

@@ -17,7 +17,7 @@ struct holds {
 };
 
 /* False if no id at all counts as received. */
-bool received_any(const struct engine *engine);
+bool received_any(const struct connection *connection);
 
 void received_mark(struct engine *engine, const struct message *delivery);
 /* The id was just recorded as consumed. While that record lasts, a publish of the id must be known

@@ -75,7 +75,7 @@ bool returns_match(struct channel *channel, const struct message *returned)
     else
         returns->doubted_through = confirms->last_sent;
     /* The broker routes in order, so once the last wanted one is settled, so are the earlier. */
-    return returns->wanted_unlisted ||
+    return (!is_sure && returns->wanted_unlisted) ||
            tags_find(&confirms->sent, is_sure ? twins->last_wanted : returns->last_wanted) != NULL;
 }
 
