@@ -419,9 +419,8 @@ bool client_finish_writing(struct link *link)
     return wrote;
 }
 
-bool client_wind_down(struct link *link)
+void client_wind_down(struct link *link)
 {
-    bool acted = false;
     for (unsigned number = 1; number <= MAX_CHANNEL && link->client.state == OPEN; number++) {
         struct channel *channel = link->client.channels[number];
         if (!is_usable(channel) || channel->client.awaited)
@@ -434,9 +433,7 @@ bool client_wind_down(struct link *link)
         struct transaction *transaction = channel->client.transaction;
         if (transaction && (acked || happened(transaction->begun)))
             commit(channel);
-        acted = acted || acked || channel->client.awaited;
     }
-    return acted;
 }
 
 static void release_everything(struct link *link)

@@ -13,8 +13,9 @@ void client_act(struct link *link);
 /* Each of these returns false if there was nothing to do. */
 bool client_read(struct link *link);
 bool client_finish_writing(struct link *link);
-bool client_wind_down(struct link *link); /* acks what it holds, and commits */
 
+/* Acks what it holds, and commits. */
+void client_wind_down(struct link *link);
 void client_close(struct link *link);
 void client_die(struct link *link);
 

@@ -75,11 +75,18 @@ static void note_input(struct replica *replica, uint64_t source, const void *byt
     const struct tally *tally = engine_tally(replica->engine);
     struct ledger_entry entry = {
         .input = XXH3_64bits_withSeed(bytes, size, source << 32 ^ world->now_ms),
-        .verdicts = world->drops_digest + digest_forwarded(&tally->exchanges) +
-                    digest_forwarded(&tally->queues)};
-    for (unsigned i = 0; i < world->scenario.replicas; i++)
-        entry.provisional |= world->replicas[i].in_turn;
+        .verdicts = world->drops_digest + digest_forwarded(&tally->exchanges)};
+
     world->sightings[SAW_COMPARISON] += ledger_note(world->ledger, entry);
+}
+
+/* In a run that is compared with its repeat, nothing is left to decide when the next input comes.
+ */
+static bool after_input(struct replica *replica)
+{
+    if (replica->world->scenario.lockstep)
+        host_end_turn(replica);
+    return true;
 }
 
 void host_start(struct replica *replica)
@@ -172,6 +179,7 @@ void host_shut_down(struct link *link)
     begin_turn(link->replica);
     link->disturbed = true;
     connection_shut_down(link->connection);
+    after_input(link->replica);
 }
 
 static void feed(struct link *link, enum side from, size_t size)
@@ -215,7 +223,7 @@ bool host_read(struct link *link, enum side from, size_t most)
     socket->at_end = unread == 0;
     if (socket->at_end)
         connection_input_ended(link->connection, from);
-    return true;
+    return after_input(link->replica);
 }
 
 static void finish_connecting(struct link *link)
@@ -249,7 +257,7 @@ bool host_attend(struct link *link)
     if (link->connecting) {
         begin_turn(link->replica);
         finish_connecting(link);
-        return true;
+        return after_input(link->replica);
     }
     bool due = link->deadline <= link->world->now_ms;
     if (!due && !became_writable(&link->sockets[CLIENT]) &&
@@ -262,7 +270,7 @@ bool host_attend(struct link *link)
         note_input(link->replica, link->number, "wake", 4);
     begin_turn(link->replica);
     connection_wake(link->connection);
-    return true;
+    return after_input(link->replica);
 }
 
 bool host_take_shared_answer(struct replica *replica)
@@ -276,7 +284,7 @@ bool host_take_shared_answer(struct replica *replica)
     note_input(replica, answer.verdict, &answer.key, sizeof answer.key);
     begin_turn(replica);
     engine_shared_answer(replica->engine, &answer);
-    return true;
+    return after_input(replica);
 }
 
 static void write_out(struct link *link, enum side to)

@@ -20,7 +20,7 @@ struct ledger {
     struct ledger_entry {
         uint64_t input;
         uint64_t verdicts; /* all so far */
-        bool provisional;  /* a turn is open, and may have more to decide */
+
     } entries[LEDGER_ENTRIES];
 };
 

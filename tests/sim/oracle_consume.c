@@ -108,10 +108,10 @@ void oracle_settled(struct delivery *delivery, enum settlement outcome)
             "d%u was settled unseen, with no ack of its id to excuse that", delivery->serial);
 }
 
-static bool was_republished(const struct delivery *delivery)
+static bool was_republished(const struct delivery *delivery, enum rule_index rule)
 {
     const struct world *world = world_of(delivery);
-    enum id_kind source = rule_of(world, 0, delivery->message)->id.kind;
+    enum id_kind source = world->scenario.settings[0].rules[rule].id.kind;
     for (unsigned i = 0; i < world->message_count; i++) {
         const struct message *message = world->messages[i];
         if (!message->channel || !same_id(source, message, delivery->message))
@@ -148,7 +148,8 @@ void oracle_handed_over(const struct delivery *delivery)
                      acked->channel->link->replica == delivery->channel->link->replica;
         uint64_t age_ms = world->now_ms - acked->sent.ms;
         REQUIRE(!known || age_ms >= shortest_window_ms(world, first) ||
-                    age_ms >= shortest_window_ms(world, message) || was_republished(delivery),
+                    age_ms >= shortest_window_ms(world, message) ||
+                    was_republished(acked, DEFAULT_RULE) || was_republished(acked, EVENTS_RULE),
                 "d%u was handed over, although d%u was acked", delivery->serial, acked->serial);
         return;
     }

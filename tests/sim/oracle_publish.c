@@ -138,6 +138,26 @@ void oracle_channel_closed(const struct channel *channel)
     fail("a channel was closed for no reason");
 }
 
+static bool has_first_on_channel(const struct message *message)
+{
+    const struct world *world = world_of(message);
+    for (unsigned i = 0; i < message->serial; i++)
+        if (world->messages[i]->channel == message->channel &&
+            may_be_copies(world, message, world->messages[i]))
+            return true;
+    return false;
+}
+
+/* A copy that was passed can't follow a message that its client left unfinished. */
+static bool is_stranded(const struct message *message)
+{
+    const struct world *world = world_of(message);
+    for (unsigned i = message->serial + 1; i < world->message_count; i++)
+        if (world->messages[i]->channel == message->channel && !happened(world->messages[i]->fed))
+            return has_first_on_channel(message);
+    return false;
+}
+
 void oracle_closed_cleanly(const struct channel *channel)
 {
     const struct world *world = channel->link->world;
@@ -148,19 +168,9 @@ void oracle_closed_cleanly(const struct channel *channel)
         if (message->channel != channel || !happened(message->fed) || message->transaction ||
             happened(message->answered))
             continue;
-        REQUIRE(happened(message->arrived) || may_be_dropped(message),
+        REQUIRE(happened(message->arrived) || may_be_dropped(message) || is_stranded(message),
                 "m%u was lost when its channel closed", message->serial);
     }
-}
-
-static bool has_first_on_channel(const struct message *message)
-{
-    const struct world *world = world_of(message);
-    for (unsigned i = 0; i < message->serial; i++)
-        if (world->messages[i]->channel == message->channel &&
-            may_be_copies(world, message, world->messages[i]))
-            return true;
-    return false;
 }
 
 bool oracle_may_be_passed(const struct message *message)

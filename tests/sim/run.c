@@ -202,15 +202,14 @@ static void wind_down(struct world *world)
     TRACE("the run winds down");
     for (unsigned i = 0; i < world->link_count; i++)
         broker_set_blocked(world->links[i], false);
-    schedule_settle(world);
     /* Each copy that waits may need its own timeout, and each ack may free another. */
-    uint64_t last_order = 0;
+    uint64_t last_order = UINT64_MAX;
     for (unsigned round = 0; world->order != last_order; round++) {
         REQUIRE(round < MOST_WIND_DOWNS, "the run never comes to rest");
         last_order = world->order;
+        schedule_idle(world, PAST_EVERY_WAIT_MS);
         for (unsigned i = 0; i < world->link_count; i++)
             client_wind_down(world->links[i]);
-        schedule_idle(world, PAST_EVERY_WAIT_MS);
     }
     oracle_at_rest(world);
     for (unsigned i = 0; i < world->link_count; i++)
