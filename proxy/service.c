@@ -74,7 +74,8 @@ static struct store_time time_now(void)
 static void reload(struct service *service)
 {
     struct problem problem;
-    struct settings *settings = settings_load(service->flags, &problem);
+    const struct settings *current = service->reloaded != NULL ? service->reloaded : service->first;
+    struct settings *settings = settings_reload(current, service->flags, &problem);
     if (settings == NULL || !server_reconfigure(service->server, &settings->server, problem.text,
                                                 sizeof problem.text)) {
         service->reload_failures++;

@@ -23,6 +23,7 @@ static bool on_section(void *context, char *title, struct problem *problem)
 {
     struct reader *reader = context;
     struct sections *routes = reader->routes;
+    reader->settings->config_has_content = true;
     reader->route = NULL;
     if (option_name_is(title, "amqp-dedup"))
         return true;
@@ -104,6 +105,7 @@ static bool set_in_route(struct reader *reader, const char *key, const char *val
 static bool on_entry(void *context, const char *key, const char *value, struct problem *problem)
 {
     struct reader *reader = context;
+    reader->settings->config_has_content = true;
     if (reader->route != NULL)
         return set_in_route(reader, key, value, problem);
     if (pattern_named(&reader->settings->defaults, key) != NULL)

@@ -112,6 +112,19 @@ struct settings *settings_load(struct flags flags, struct problem *problem)
     return NULL;
 }
 
+struct settings *settings_reload(const struct settings *current, struct flags flags,
+                                 struct problem *problem)
+{
+    struct settings *settings = settings_load(flags, problem);
+    if (settings == NULL || settings->config_has_content || !current->config_has_content)
+        return settings;
+    /* Most likely a failed write. The defaults would drop what a route had exempted. */
+    problem_set(problem, "%s is now empty; to go back to the defaults, leave [amqp-dedup] in it",
+                settings->config);
+    settings_free(settings);
+    return NULL;
+}
+
 char *settings_find_store(struct flags flags, struct problem *problem)
 {
     const char *given = value_outside_file(flags, "store");

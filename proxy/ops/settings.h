@@ -37,6 +37,7 @@ struct settings {
     struct login logins[MAX_UPSTREAMS];
     struct endpoint metrics; /* port 0 is off */
     const char *config;
+    bool config_has_content; /* a key or a section */
     const char *store;
     uint64_t max_ids;
     enum log_format log_format;
@@ -53,6 +54,10 @@ struct settings {
 
 /* Reads the flags, the environment and the file. NULL if anything is wrong with them. */
 struct settings *settings_load(struct flags flags, struct problem *problem);
+
+/* The same, for a proxy that runs on `current`. */
+struct settings *settings_reload(const struct settings *current, struct flags flags,
+                                 struct problem *problem);
 void settings_free(struct settings *settings);
 
 /* A copy that lasts as long as the settings. */

@@ -150,6 +150,7 @@ def test_reloads_amid_unconfirmed_publishes_lose_nothing(start_proxy, connect, d
 
 @pytest.mark.parametrize("text, cause", [
     ("mode = off\nwindow = soon\n", "amqp-dedup.ini:2: window takes"),
+    ("", "amqp-dedup.ini is now empty"),
     ("mode = off\ntls-cert = missing.pem\n", "missing.pem")])
 def test_a_bad_file_leaves_the_old_settings(start_proxy, connect, direct, queue, config, text,
                                             cause):
