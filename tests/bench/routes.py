@@ -135,8 +135,9 @@ def open_route(bench, name, upstream, tls=None, **settings):
     folder.mkdir()
     server = (_ours(folder, upstream, tls, settings) if name == OURS
               else _peer(name, folder, upstream, tls))
-    route = Route(server.port, server.start())
+    route = Route(server.port, server)
     try:
+        server.start()
         with bench.watch(name, server.pid):
             yield route
     finally:
