@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 import signal
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +43,10 @@ class Bench:
         for repeat in range(self.repeats(has_target)):
             first = repeat % len(names)
             yield from [*names[first:], *names[:first]]
+
+    def wait_for_sync(self):
+        """The store's fsync comes up to a second after a write."""
+        time.sleep(0 if self.smoke else 1.2)
 
     def scaled(self, count):
         return count // 500 if self.smoke else count

@@ -25,7 +25,7 @@ def idle(bench):
                 open_route(bench, name, broker.report()["port"]) as route, \
                 load.start(bench, "crowd", port=route.port) as client:
             client.report()
-            time.sleep(bench.seconds * 1.5)  # lets the store sync the one id
+            bench.wait_for_sync()
             cpu[name].append(_share_of_a_core(route, bench.seconds * 2))
             memory[name].append(route.anonymous_bytes())
     return [Figure("Idle: anonymous memory", "B", memory, target=("under", 4e6)),
@@ -38,6 +38,7 @@ def _crowd_sample(bench, name, count):
         empty = route.anonymous_bytes()
         with load.start(bench, "crowd", port=route.port, connections=count) as crowd:
             crowd.report()
+            bench.wait_for_sync()
             sample = {"cpu": _share_of_a_core(route, bench.seconds),
                       "memory": (route.anonymous_bytes() - empty) / count}
             with load.start(bench, "publish", bench.seconds * 1.3, port=route.port,

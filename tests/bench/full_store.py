@@ -14,7 +14,6 @@ from harness.system import is_listening, unique
 from routes import open_route
 
 TEN_MILLION = 10_000_000
-SYNC_SECONDS = 1.1  # the store syncs within this time of a write
 
 
 def _name(count):
@@ -59,7 +58,7 @@ class Rig:
         # A duplicate must not reach back to an id that a small store has pushed out.
         _, sent = self.publish(reach=self.bench.scaled(100_000))
         if self.count:
-            time.sleep(SYNC_SECONDS if self.bench.judges_speed else 0)
+            self.bench.wait_for_sync()
             self._sample_size()
         self.samples["cpu"].append((self.route.cpu_seconds() - before) / sent)
 
@@ -101,14 +100,17 @@ class Rig:
 def _rig(bench, count):
     """amqp-dedup with `count` ids, or HAProxy for none."""
     with contextlib.ExitStack() as stack:
-        settings = {}
+        settings, filling = {}, None
         if count:
-            store, _ = stack.enter_context(_store_bench(bench, "fill", count))
+            store, filling = stack.enter_context(_store_bench(bench, "fill", count))
             settings = {"store": store, "max_ids": count, "window": "1h"}
         broker = stack.enter_context(load.start(bench, "broker"))
         route = stack.enter_context(
             open_route(bench, OURS if count else HAPROXY, broker.report()["port"], **settings))
-        yield Rig(bench, broker, route, count)
+        rig = Rig(bench, broker, route, count)
+        if filling:
+            rig.samples["grown"].append(filling["memory_bytes_per_id"])
+        yield rig
 
 
 def _measure(bench, count, peer_count, targets):
@@ -124,7 +126,9 @@ def _measure(bench, count, peer_count, targets):
 
     repeats = bench.repeats(has_target=False) if "wall" in targets else 1
     samples = rig.samples | _longest_pauses(bench, count, repeats)
-    rows = (("memory", "anonymous memory for each", "B"), ("disk", "disk for each", "B"),
+    rows = (("memory", "anonymous memory for each", "B"),
+            ("grown", "the same, for the store alone, grown from empty", "B"),
+            ("disk", "disk for each", "B"),
             ("restart", "from a restart to the first confirm", "s"),
             ("wall", "longest pause of the loop", "s"), ("busy", "the same, in CPU time", "s"))
     cpu = {peer: other.samples["cpu"], OURS: samples["cpu"]}
@@ -134,8 +138,9 @@ def _measure(bench, count, peer_count, targets):
 
 
 def ten_million(bench):
-    return _measure(bench, TEN_MILLION, 0, {"memory": ("at most", 24), "disk": ("at most", 32),
-                                            "restart": ("at most", 1), "wall": ("at most", 0.005)})
+    return _measure(bench, TEN_MILLION, 0, {
+        "memory": ("at most", 24), "grown": ("at most", 24), "disk": ("at most", 32),
+        "restart": ("at most", 1), "wall": ("at most", 0.005)})
 
 
 def hundred_million(bench):

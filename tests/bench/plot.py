@@ -8,7 +8,7 @@ from figures import HAPROXY, NGINX, OURS
 TITLE = "Proxy CPU for each message, relative to HAProxy"
 COLOURS = {OURS: "#0b69c7", HAPROXY: "#6e7781", NGINX: "#c2c9d1"}
 INK, FAINT, TARGET = "#1f2328", "#59636e", "#cf222e"
-WIDTH, LEFT, RIGHT, TOP, BOTTOM = 820, 190, 130, 92, 36
+WIDTH, LEFT, RIGHT, TOP, BOTTOM = 830, 200, 130, 92, 36
 BAR, GAP = 14, 14
 GROUP = BAR * len(COLOURS) + GAP
 
@@ -24,10 +24,10 @@ def _box(x, y, width, height, colour):
 
 def _legend():
     for index, (name, colour) in enumerate(COLOURS.items()):
-        yield _box(LEFT + 110 * index, 62, 12, 12, colour)
-        yield _text(LEFT + 110 * index + 18, 73, name)
-    yield _box(LEFT + 110 * len(COLOURS), 60, 2, 16, TARGET)
-    yield _text(LEFT + 110 * len(COLOURS) + 10, 73, "target")
+        yield _box(LEFT + 120 * index, 62, 12, 12, colour)
+        yield _text(LEFT + 120 * index + 18, 73, name)
+    yield _box(LEFT + 120 * len(COLOURS), 60, 2, 16, TARGET)
+    yield _text(LEFT + 120 * len(COLOURS) + 10, 73, "target")
 
 
 def _group(figure, top, scale):
