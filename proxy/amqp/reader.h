@@ -49,7 +49,7 @@ static inline void store_integer(uint8_t *bytes, size_t size, uint64_t value)
 static inline uint64_t read_integer(struct reader *reader, size_t size)
 {
     struct text text = read_bytes(reader, size);
-    return text.size == size ? load_integer(text.bytes, size) : 0;
+    return text.size > 0 ? load_integer(text.bytes, size) : 0;
 }
 
 static inline uint8_t read_u8(struct reader *reader)

@@ -13,7 +13,7 @@ struct buffer {
 
 static inline uint8_t *buffer_bytes(const struct buffer *buffer)
 {
-    return buffer->memory == NULL ? NULL : buffer->memory + buffer->start;
+    return buffer->start == 0 ? buffer->memory : buffer->memory + buffer->start;
 }
 
 static inline struct text buffer_text(const struct buffer *buffer)

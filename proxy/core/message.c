@@ -227,12 +227,14 @@ static void describe_delivery(struct channel *channel, struct reading *reading,
 
     read_own_id(reading, message);
     add_received_keys(reading, message, true);
-    if (consumer != NULL && !reading->from_stream && !transaction_is_native(&channel->transaction))
+    bool filtered = consumer != NULL && consumer->row != NULL && !reading->from_stream &&
+                    !transaction_is_native(&channel->transaction);
+    if (filtered)
         message->row = consumer->row;
     if (message->reason != REASON_FIRST)
         return;
     message->delivery.carries_retry_mark = reading->is_retry;
-    if (message->row != NULL) {
+    if (filtered) {
         message->headers_digest = headers_digest(reading);
         message->key = identity_key(consumer->scope, message->id);
         store_prefetch(engine->store, message->key);

@@ -12,7 +12,7 @@ static struct span *last_span(const struct outbox *outbox)
 
 static void add_span(struct outbox *outbox, struct span span)
 {
-    if (outbox->span_count == outbox->span_capacity) {
+    if (outbox->spans == NULL || outbox->span_count == outbox->span_capacity) {
         outbox->span_capacity = outbox->span_capacity * 2 + 4;
         outbox->spans = must_realloc(outbox->spans, outbox->span_capacity * sizeof span);
     }
