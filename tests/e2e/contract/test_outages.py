@@ -1,5 +1,6 @@
 """A broker that blocks publishers, or goes away. Each test has a broker of its own."""
 
+import pytest
 from pika import spec
 
 from harness.direct import Direct
@@ -33,6 +34,7 @@ def test_time_under_connection_blocked_does_not_count_against_a_waiting_copy(
     assert proxy.metric("blocked_connections") == 0
 
 
+@pytest.mark.parametrize("proxy_defaults", ["local"], indirect=True)
 def test_the_window_outlasts_a_restart_of_the_broker(start_broker, start_proxy, connect):
     broker = start_broker()
     proxy = start_proxy(upstream=broker.url)
