@@ -131,6 +131,18 @@ def test_frames_of_other_channels_may_come_inside_a_publish(proxy, connect, dire
     assert sorted(direct.bodies(queue, at_least=3)) == [bodies[2], bodies[3], b"seen"]
 
 
+def test_many_channels_race_on_one_connection(proxy, connect, direct, queue):
+    channels = [*range(2, 100), 2047]
+    client = connect(proxy)
+    for channel in channels:
+        client.open_channel(channel, confirm=bool(channel % 2))
+    client.send_bytes(*(frame for channel in channels for message_id in ("all", f"{channel}")
+                        for frame in client.prepare(queue, channel=channel, message_id=message_id)))
+    assert all(client.outcomes(channel) == ["ack", "ack"] for channel in channels if channel % 2)
+    client.close()
+    assert direct.depth(queue) == len(channels) + 1
+
+
 def test_input_may_come_a_byte_at_a_time(proxy, connect, direct, queue):
     client = connect(proxy)
     for message_id in "aab":

@@ -32,6 +32,13 @@ def test_each_part_of_the_scope_tells_messages_apart_unless_it_is_left_out(
     assert sorted(arrived) == sorted({"first", *PARTS} - {left_out})
 
 
+def test_a_user_is_the_same_under_either_password_mechanism(proxy, connect, direct, queue):
+    for user, mechanism in [("alice", "AMQPLAIN"), ("bob", "AMQPLAIN"), ("alice", "PLAIN")]:
+        client = connect(proxy, user=user, mechanism=mechanism)
+        client.publish_confirmed(queue, user.encode(), message_id="a")
+    assert direct.bodies(queue) == [b"alice", b"bob"]
+
+
 def test_parts_do_not_run_into_each_other(proxy, connect, direct, queue):
     name = unique()
     routes = [(name, "ab", "c"), (name, "a", "bc"), (name + "a", "b", "c")]
@@ -78,6 +85,22 @@ def test_headers_count_on_one_that_any_connection_declared(nowait, proxy, connec
                                         nowait=nowait))
     declarer.sync()
     declarer.close()
+    assert publish_to_two_regions_twice(connect(proxy), direct, exchange) == [1, 1]
+
+
+def test_a_declared_headers_exchange_is_remembered_across_a_restart(proxy, connect, direct):
+    """An application that reconnects need not declare a durable exchange again."""
+    exchange = direct.exchange("headers")
+    connect(proxy).call(spec.Exchange.Declare(exchange=exchange, type="headers", durable=True))
+    assert publish_to_two_regions_twice(connect(proxy.restart()), direct, exchange) == [1, 1]
+
+
+def test_a_refused_declaration_does_not_change_what_an_exchange_is(proxy, connect, direct):
+    exchange = direct.exchange("headers")
+    client = connect(proxy)
+    client.call(spec.Exchange.Declare(exchange=exchange, type="headers", durable=True))
+    client.call(spec.Exchange.Declare(exchange=exchange, type="direct", passive=True))
+    client.call(spec.Exchange.Declare(exchange=exchange, type="direct"), spec.Channel.Close)
     assert publish_to_two_regions_twice(connect(proxy), direct, exchange) == [1, 1]
 
 

@@ -3,6 +3,7 @@
 import pytest
 from pika import spec
 
+from harness.frames import method_frame
 from harness.system import unique
 
 
@@ -139,6 +140,46 @@ def test_transactions_that_wait_for_each_other_both_finish(begin, direct, queue)
     for client in clients:
         client.expect(spec.Tx.CommitOk)
     assert set(direct.bodies(queue)) == {b"a", b"b"}
+
+
+@pytest.mark.parametrize("count, size", [(3000, 10), (3, 3_000_000)])
+def test_a_large_transaction(count, size, begin, direct, queue):
+    client = begin()
+    for number in [*range(count)] * 2:
+        client.publish(queue, b"x" * size, message_id=f"id-{number}")
+    client.call(spec.Tx.Commit())
+    assert direct.depth(queue) == count
+
+
+def test_transactions_may_be_sent_without_waiting_for_replies(begin, direct, queue):
+    client = begin()
+    steps = [(b"a1", spec.Tx.Rollback), (b"a2", spec.Tx.Commit), (b"a3", spec.Tx.Commit),
+             (b"b1", spec.Tx.Rollback), (b"c1", spec.Tx.Commit)]
+    client.send_bytes(*(frame for body, end in steps for frame in [
+        *client.prepare(queue, body, message_id=body[:1]), method_frame(1, end())]))
+    replies = [client.expect((spec.Tx.CommitOk, spec.Tx.RollbackOk)).method.NAME for _ in steps]
+    assert replies == [f"{end.NAME}Ok" for _, end in steps]
+    assert direct.bodies(queue) == [b"a2", b"c1"]
+
+
+def test_a_commit_that_the_application_died_waiting_for_still_counts(begin, direct, queue):
+    client = begin()
+    client.send_bytes(*client.prepare(queue, b"a1", message_id="a"),
+                      method_frame(1, spec.Tx.Commit()))
+    client.abort()
+    direct.wait_for_depth(queue, 1)
+    commit(begin(), queue, b"a2")
+    assert direct.bodies(queue) == [b"a1"]
+
+
+def test_a_channel_error_in_a_transaction_keeps_its_acks_from_counting(begin, direct, queue):
+    direct.publish(queue, b"work")
+    client = begin()
+    client.send(spec.Basic.Ack(client.get(queue).method.delivery_tag))
+    client.publish("", exchange=unique(), message_id="a")
+    assert client.call(spec.Tx.Commit(), spec.Channel.Close).method.reply_code == 404
+    client.send(spec.Channel.CloseOk())
+    assert direct.bodies(queue, at_least=1) == [b"work"]
 
 
 def test_confirms_are_refused_in_a_transaction(begin):

@@ -5,7 +5,7 @@ import socket
 import time
 from typing import NamedTuple
 
-from pika import frame, spec
+from pika import data, frame, spec
 
 from harness import frames
 from harness.system import HOST, PATIENCE
@@ -63,7 +63,7 @@ class RawClient:
               frame_max=frames.FRAME_MAX):
         self.send_bytes(frames.PROTOCOL_HEADER)
         self.server_properties = self.expect(spec.Connection.Start).method.server_properties
-        response = f"\0{user}\0{password or user}" if mechanism == "PLAIN" else ""
+        response = _sasl_response(mechanism, user, password or user)
         start_ok = spec.Connection.StartOk({"capabilities": CAPABILITIES}, mechanism, response)
         tune = self.call(start_ok, spec.Connection.Tune, channel=0).method
         self.send(spec.Connection.TuneOk(tune.channel_max, frame_max, heartbeat), channel=0)
@@ -210,6 +210,14 @@ class RawClient:
         else:
             self._unread.append(event)
         return event
+
+
+def _sasl_response(mechanism, user, password):
+    if mechanism == "AMQPLAIN":
+        table = []
+        data.encode_table(table, {"LOGIN": user, "PASSWORD": password})
+        return b"".join(table[1:])  # without its length
+    return f"\0{user}\0{password}" if mechanism == "PLAIN" else ""
 
 
 def _refuse_close(event):
