@@ -77,6 +77,8 @@ static void note_input(struct replica *replica, uint64_t source, const void *byt
         .input = XXH3_64bits_withSeed(bytes, size, source << 32 ^ world->now_ms),
         .verdicts = world->drops_digest + digest_forwarded(&tally->exchanges)};
 
+    for (unsigned i = 0; i < world->scenario.replicas && has(world, SHARED); i++)
+        entry.provisional |= world->replicas[i].shared->oldest != NULL;
     world->sightings[SAW_COMPARISON] += ledger_note(world->ledger, entry);
 }
 
@@ -281,7 +283,10 @@ bool host_take_shared_answer(struct replica *replica)
     TRACE("    replica %td hears about ticket %llu%s", replica - replica->world->replicas,
           (unsigned long long)answer.ticket,
           answer.verdict == SHARED_UNAVAILABLE ? ": unavailable" : "");
-    note_input(replica, answer.verdict, &answer.key, sizeof answer.key);
+    if (replica->world->ledger)
+        ledger_note(
+            replica->world->ledger,
+            (struct ledger_entry){answer.key.words[0] + answer.verdict, .provisional = true});
     begin_turn(replica);
     engine_shared_answer(replica->engine, &answer);
     return after_input(replica);

@@ -13,7 +13,7 @@ bool ledger_note(struct ledger *ledger, struct ledger_entry entry)
         return false;
     const struct ledger_entry *first = &ledger->entries[ledger->position++];
     ledger->diverged = first->input != entry.input;
-    if (ledger->diverged)
+    if (ledger->diverged || first->provisional || entry.provisional)
         return false;
     REQUIRE(first->verdicts == entry.verdicts, "splitting the input elsewhere changed a verdict");
     return true;

@@ -20,6 +20,7 @@ struct ledger {
     struct ledger_entry {
         uint64_t input;
         uint64_t verdicts; /* all so far */
+        bool provisional;  /* a verdict may come before the shared store's answer, or after it */
 
     } entries[LEDGER_ENTRIES];
 };

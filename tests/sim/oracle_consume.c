@@ -40,13 +40,21 @@ static bool counts_as_acked(const struct delivery *delivery)
     return happened(delivery->fed);
 }
 
-/* The latest that the proxy can have recorded the ack. */
+/* The latest that the proxy can have recorded the ack: it waits for the publishes before it. */
 static uint64_t recorded_by_ms(const struct delivery *delivery)
 {
+    const struct world *world = world_of(delivery);
     struct moment moment = delivery->no_ack        ? delivery->seen
                            : delivery->transaction ? delivery->transaction->commit_answered
                                                    : delivery->settled;
-    return happened(moment) ? moment.ms : world_of(delivery)->now_ms;
+    uint64_t latest_ms = happened(moment) ? moment.ms : world->now_ms;
+    for (unsigned i = 0; i < world->message_count; i++) {
+        const struct message *message = world->messages[i];
+        if (message->channel == delivery->channel && before(message->arrived, delivery->settled) &&
+            message->confirm_fed.ms > latest_ms)
+            latest_ms = message->confirm_fed.ms;
+    }
+    return latest_ms;
 }
 
 /* A retry must come back, whatever became of the copies that the application had before it. */

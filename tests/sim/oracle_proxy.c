@@ -5,8 +5,9 @@
 
 enum {
     HEAP_PER_REPLICA = 3 << 20,
-    HEAP_PER_CONNECTION = 6 << 20, /* 2 MiB may wait on each side, in buffers that double */
-    HELD_PAST_LIMIT = 64 << 10     /* a limit is noticed only after the read that crosses it */
+    HEAP_PER_CONNECTION = 6 << 20,     /* 2 MiB may wait on each side, in buffers that double */
+    FRAMES_IN_TRANSIT = 4 * FRAME_MAX, /* one coming and one going, each way */
+    HELD_PAST_LIMIT = 64 << 10         /* a limit is noticed only after the read that crosses it */
 };
 
 void oracle_written(const struct link *link, enum side to, size_t start)
@@ -30,13 +31,15 @@ void oracle_turn_ended(const struct replica *replica)
     uint64_t limit = world->scenario.settings[0].policy.limits.max_held;
     if (world->scenario.settings[1].policy.limits.max_held > limit)
         limit = world->scenario.settings[1].policy.limits.max_held;
-    REQUIRE(engine_tally(replica->engine)->held_bytes_now <= limit + HELD_PAST_LIMIT,
+    size_t connections = 0;
+    for (unsigned i = 0; i < world->link_count; i++)
+        connections += world->links[i]->connection != NULL;
+    limit += HELD_PAST_LIMIT + (has(world, FLOOD) ? connections * FRAMES_IN_TRANSIT : 0);
+    REQUIRE(engine_tally(replica->engine)->held_bytes_now <= limit,
             "the proxy holds more than its limit");
 
-    size_t allowed = world->scenario.replicas * (size_t)HEAP_PER_REPLICA;
-    for (unsigned i = 0; i < world->link_count; i++)
-        if (world->links[i]->connection)
-            allowed += HEAP_PER_CONNECTION;
+    size_t allowed =
+        world->scenario.replicas * (size_t)HEAP_PER_REPLICA + connections * HEAP_PER_CONNECTION;
     /* A transaction that the proxy emulates is held whole, up to the limit. */
     for (unsigned i = 0; i < world->scenario.replicas && has(world, TRANSACTIONS); i++)
         allowed += 2 * engine_tally(world->replicas[i].engine)->held_bytes_now;

@@ -66,18 +66,13 @@ static void answer_overdue(struct replica *replica, uint64_t until_ms)
 
 static void note_lingering_transactions(struct world *world)
 {
-    for (unsigned i = 0; i < world->link_count && has(world, TRANSACTIONS); i++) {
-        const struct link *link = world->links[i];
-        for (unsigned number = 1; number <= MAX_CHANNEL && link->connection; number++) {
-            const struct channel *channel = link->client.channels[number];
-            if (!channel || !channel->client.transaction || channel->client.state == CLOSED)
-                continue;
-            struct moment begun = channel->client.transaction->begun;
-            if (channel->client.awaited == AMQP_TX_COMMIT_OK_METHOD)
-                begun = channel->client.committing->begun;
-            if (happened(begun) && world->now_ms - begun.ms > LINGERING_MS)
-                world->transaction_lingered = true;
-        }
+    for (unsigned i = 0; i < world->message_count && !world->transaction_lingered; i++) {
+        const struct message *message = world->messages[i];
+        const struct transaction *transaction = message->transaction;
+        world->transaction_lingered =
+            transaction && !transaction->rolled_back && !happened(transaction->commit_answered) &&
+            message->channel->link->connection && message->channel->client.state != CLOSED &&
+            world->now_ms - message->begun.ms > LINGERING_MS;
     }
 }
 
@@ -88,7 +83,8 @@ void schedule_stall(struct world *world, uint64_t duration_ms)
         answer_overdue(&world->replicas[i], until_ms);
     world->now_ms = world->shared_server.now_ms = until_ms;
     TRACE("--- %llu ms", (unsigned long long)until_ms);
-    note_lingering_transactions(world);
+    if (has(world, TRANSACTIONS))
+        note_lingering_transactions(world);
 }
 
 static void send_heartbeats(struct link *link)
