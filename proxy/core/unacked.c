@@ -17,6 +17,7 @@ struct delivered {
 struct acked {
     struct tagged tagged;
     struct claim *claim;
+    struct holds holds; /* kept, so that a republish after the ack is still noticed */
 };
 
 void unacked_init(struct unacked *unacked)
@@ -78,44 +79,43 @@ uint64_t unacked_add(struct channel *channel, const struct message *delivery, st
     return tag;
 }
 
-/* If the link died with an earlier publish on it, the broker would have missed this ack too, and
- * its redelivery is what makes the application publish again. So the id counts only afterwards. */
-static void accept_after_publishes(struct channel *channel, struct claim *claim)
+static void end_delivery(struct channel *channel, struct claim *claim, struct holds holds,
+                         bool acked)
 {
-    if (channel->confirms.sent.open_count == 0) {
-        claim_accept(claim);
-        return;
-    }
-    struct acked *acked = tags_add(&channel->unacked.acked, channel->confirms.last_sent);
-    acked->claim = claim;
-    channel->connection->budget.entries++;
+    bool republished = received_let_go(channel->connection->engine, holds);
+    if (claim != NULL)
+        (acked && !republished ? claim_accept : claim_release)(claim);
+    channel->connection->budget.entries--;
 }
 
-static void end_acked(struct channel *channel, uint64_t through, void (*end)(struct claim *))
+static void end_acked(struct channel *channel, uint64_t through, bool counts)
 {
     struct tags *all = &channel->unacked.acked;
     for (struct acked *acked; (acked = tags_first_through(all, through)) != NULL;) {
-        end(acked->claim);
+        end_delivery(channel, acked->claim, acked->holds, counts);
         tags_close(all, &acked->tagged);
-        channel->connection->budget.entries--;
     }
 }
 
 void unacked_publishes_settled(struct channel *channel)
 {
     const struct sent *oldest = tags_first(&channel->confirms.sent);
-    end_acked(channel, oldest == NULL ? UINT64_MAX : oldest->tagged.tag - 1, claim_accept);
+    end_acked(channel, oldest == NULL ? UINT64_MAX : oldest->tagged.tag - 1, true);
 }
 
 static void close_entry(struct channel *channel, struct delivered *entry, bool acked)
 {
-    bool republished = received_let_go(channel->connection->engine, entry->holds);
-    if (entry->claim != NULL && acked && !republished)
-        accept_after_publishes(channel, entry->claim);
-    else if (entry->claim != NULL)
-        claim_release(entry->claim);
+    /* If the link died with an earlier publish on it, the broker would have missed this ack too,
+     * and its redelivery is what makes the application publish again. So the id counts only
+     * afterwards. */
+    if (acked && entry->claim != NULL && channel->confirms.sent.open_count > 0) {
+        struct acked *deferred = tags_add(&channel->unacked.acked, channel->confirms.last_sent);
+        deferred->claim = entry->claim;
+        deferred->holds = entry->holds;
+    } else {
+        end_delivery(channel, entry->claim, entry->holds, acked);
+    }
     channel->unacked.late_count -= entry->late;
-    channel->connection->budget.entries--;
     tags_close(&channel->unacked.entries, &entry->tagged);
 }
 
@@ -190,7 +190,7 @@ void unacked_give_up(struct channel *channel)
 void unacked_reset(struct channel *channel)
 {
     unacked_give_up(channel);
-    end_acked(channel, UINT64_MAX, claim_release);
+    end_acked(channel, UINT64_MAX, false);
     tags_trim(&channel->unacked.entries);
     tags_trim(&channel->unacked.acked);
     unacked_init(&channel->unacked);
