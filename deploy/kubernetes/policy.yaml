@@ -47,13 +47,14 @@ spec:
         ].transformMapEntry(index, options, options)
     - name: metricsPort
       expression: int(variables.options["metrics"].find("[0-9]+$"))
+    # These take any text. The proxy refuses a bad value, and says why better than CEL can.
     - name: millionIds
-      expression: (int(variables.options["max-ids"]) + 999999) / 1000000
+      expression: (int("0" + variables.options["max-ids"].find("[0-9]+")) + 999999) / 1000000
     - name: memoryKi
       expression: (40 + 24 * variables.millionIds) * 1024
     - name: heldKi
       expression: >-
-        int(double(variables.options["max-held"].find("[0-9.]+")) *
+        int(double("0" + variables.options["max-held"].find("[0-9]+([.][0-9]+)?")) *
             {"": 0.001, "K": 1.0, "M": 1024.0, "G": 1048576.0}[
               variables.options["max-held"].upperAscii().find("[KMG]")])
   mutations:

@@ -1,6 +1,7 @@
 """The image that the Dockerfile builds."""
 
 import json
+import re
 
 import pytest
 
@@ -38,19 +39,21 @@ def test_the_main_job_as_non_root_in_64_mib(start_image, send_ten):
 
 
 def test_many_messages_and_large_ones_in_64_mib(start_image, connect, direct, queue):
-    client = connect(start_image())
+    container = start_image()
+    client = connect(container)
     for number in range(10_000):
         client.publish(queue, bytes(256), message_id=str(number // 2))
     for number in range(8):
         client.publish(queue, bytes(16 << 20), message_id=f"large-{number // 2}")
     assert set(client.outcomes()) == {"ack"}
     assert direct.depth(queue) == 5004
+    assert container.status("VmHWM") < 64 << 10
 
 
 def test_the_subcommands_need_no_flag(start_image, send_ten):
     container = start_image()
     send_ten(container)
-    assert "dropped" in container.execute("amqp-dedup", "stats").lower()
+    assert re.search(r"^dropped_total +9$", container.execute("amqp-dedup", "stats"), re.MULTILINE)
     assert "order-1" in container.execute("amqp-dedup", "drops")
     container.execute("amqp-dedup", "check")
     container.execute("amqp-dedup", "forget", "order-1")

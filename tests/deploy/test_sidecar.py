@@ -31,6 +31,7 @@ def run_pod(namespace, folder, start_container, start_network):
         for kind in ("startup", "readiness", "liveness"):
             probe = spec[f"{kind}Probe"]["httpGet"]
             assert (probe["port"], container.get(probe["path"])[0]) == (port, 200)
+        assert "max_ids" in container.execute("amqp-dedup", "stats")
         # Such as one about a misspelt variable.
         assert "warning" not in container.log.lower()
         return container
@@ -42,8 +43,14 @@ def test_the_deployment_observes(namespace, run_pod, send_ten):
     container = run_pod(namespace.pods("orders")[0])
     assert send_ten(container) == ALL_TEN
     assert container.metric("would_drop_total") == 9
-    assert "would" in container.execute("amqp-dedup", "stats").lower()
+    assert "order-1" in container.execute("amqp-dedup", "drops")
     container.stop()
+
+
+def test_a_bad_annotation_stops_the_sidecar_and_is_named(namespace, run_pod):
+    options = {"upstream": "amqp://rabbitmq", "max-ids": "many", "max-held": "lots"}
+    with pytest.raises(AssertionError, match="AMQP_DEDUP_MAX_(IDS|HELD)"):
+        run_pod(namespace.create(workloads.pod(options=options)))
 
 
 def test_only_the_pod_itself_can_connect(namespace, run_pod):
