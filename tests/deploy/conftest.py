@@ -1,7 +1,6 @@
 """Fixtures, on top of those of the end-to-end tests."""
 
 import contextlib
-import os
 import tempfile
 from pathlib import Path
 
@@ -40,7 +39,7 @@ def debian(tmp_path_factory):
 def image(debian):
     built = containers.build_image(debian)
     yield built
-    containers.podman("untag" if "BUILDAH_LAYERS" in os.environ else "rmi", built)
+    containers.podman("rmi", built)
 
 
 @pytest.fixture

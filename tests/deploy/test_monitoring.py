@@ -58,7 +58,7 @@ def test_the_podmonitor_selects_the_sidecar(namespace):
 def busy_prometheus(start_proxy, start_replica, connect, direct, queue, folder, cleanup):
     """It has scraped a dropping and an observing proxy before and after duplicates both ways."""
     proxies = {"dropping": start_replica(consume_queues=queue),
-               "observing": start_proxy(consume_queues=queue, mode="observe")}
+               "observing": start_proxy(consume_queues=queue, mode="observe", window="7d")}
 
     def send_traffic():
         for proxy in proxies.values():
