@@ -49,6 +49,8 @@ void channel_free(struct channel *channel)
 
 void channel_ready(struct channel *channel)
 {
+    if (lane_has_waiting(&channel->lanes[CLIENT]) || lane_has_waiting(&channel->lanes[BROKER]))
+        channel->connection->engine->waiters_can_move = true;
     if (channel->ready)
         return;
     channel->ready = true;

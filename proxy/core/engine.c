@@ -69,6 +69,7 @@ void engine_run_ready_channels(struct engine *engine)
         channel->ready = false;
         channel_run(channel);
     }
+    engine->waiters_can_move = false;
 }
 
 static void advance_changed(struct engine *engine)

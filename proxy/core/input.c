@@ -93,8 +93,12 @@ static struct text parse(struct connection *connection, enum side from, uint8_t 
     enum intake intake = INTAKE_TAKEN;
     input->parsing = (struct text){bytes, size};
     while (frames.size > 0 && !input->refused &&
-           (intake = take_next(connection, from, &frames)) == INTAKE_TAKEN)
+           (intake = take_next(connection, from, &frames)) == INTAKE_TAKEN) {
         input->crowded = false;
+        /* Left until the end of the read, verdicts would depend on where the reads are split. */
+        if (connection->engine->waiters_can_move)
+            engine_run_ready_channels(connection->engine);
+    }
     input->parsing = (struct text){0};
     input->stalled = intake == INTAKE_STALLED;
     return (struct text){frames.bytes, input->refused ? 0 : frames.size};

@@ -38,6 +38,7 @@ struct engine {
     uint8_t *arena; /* this turn's input */
     size_t arena_used;
     TAILQ_HEAD(, channel) ready;
+    bool waiters_can_move; /* on one of those */
     TAILQ_HEAD(, connection) changed;
     TAILQ_HEAD(, connection) unflushed;
     struct connection *flushing;
