@@ -2,6 +2,7 @@
 
 #include "proxy/ops/admin.h"
 #include "proxy/ops/clock.h"
+#include "proxy/ops/header_exchanges.h"
 #include "proxy/ops/http.h"
 #include "proxy/ops/memory.h"
 #include "proxy/ops/options.h"
@@ -153,6 +154,7 @@ static bool start(struct service *service, struct evdns_base *dns, struct proble
     service->journal = journal_open(service->events, settings->store);
     service->engine = engine_new(&settings->policy, service->store, service->shared,
                                  journal_hooks(service->journal));
+    header_exchanges_load(service->journal->header_exchanges_path, service->engine);
     journal_watch_for_ids(service->journal, service->engine);
 
     struct snapshot_source source = {take_snapshot, service};

@@ -32,6 +32,8 @@ struct engine_hooks {
     void (*dropped)(void *context, const struct drop *drop);
     /* A publish went to an address that was not used lately. */
     void (*address_used)(void *context, const struct address *address);
+    /* An exchange routes by headers. Keep the key, and give it to the next engine on this store. */
+    void (*header_exchange_learned)(void *context, struct store_key key);
     /* The proxy closed a connection or channel. `cause` holds nothing that a peer sent. */
     void (*fault)(void *context, const char *client, enum fault fault, const char *cause);
     /* Auditing failed. `reply` is the broker's own text. */
@@ -48,6 +50,8 @@ void engine_free(struct engine *engine);
 
 /* Applies to open connections too. The old policy may be freed at once. */
 void engine_set_policy(struct engine *engine, const struct policy *policy);
+
+void engine_add_header_exchange(struct engine *engine, struct store_key key);
 
 /* Milliseconds on a clock that never steps back. */
 void engine_set_time(struct engine *engine, uint64_t now_ms);

@@ -2,16 +2,26 @@
 
 #include <fnmatch.h>
 
+static bool is_plain(char letter)
+{
+    return letter != '\0' && letter != '*' && letter != '?' && letter != '[' && letter != '\\';
+}
+
 static bool matches(const char *pattern, struct text text)
 {
     if (pattern == NULL)
         return true;
     /* Most patterns begin with plain letters, and most rules fail there. */
     size_t at = 0;
-    for (; pattern[at] != '\0' && strchr("*?[\\", pattern[at]) == NULL; at++) {
+    for (; is_plain(pattern[at]); at++) {
         if (at == text.size || text.bytes[at] != (uint8_t)pattern[at])
             return false;
     }
+
+    if (pattern[at] == '\0')
+        return at == text.size;
+    if (pattern[at] == '*' && pattern[at + 1] == '\0')
+        return true;
 
     /* A NUL would end the name early, and so match a pattern that the whole name doesn't. */
     char rest[NAME_MAX_BYTES + 1];

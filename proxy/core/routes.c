@@ -24,10 +24,9 @@ void route_cache_free(struct routes *routes)
     keymap_free(&routes->rows);
 }
 
-static struct store_key name_key(const struct connection *connection, struct text name,
-                                 uint64_t kind)
+static struct store_key header_exchange_key(const struct connection *connection, struct text name)
 {
-    return keymap_key(name, connection->received_scope.digest.words[0] + kind);
+    return identity_narrow(connection->received_scope, text_of("exchange"), name).digest;
 }
 
 static bool routes_by_headers(const struct connection *connection, struct text exchange)
@@ -35,7 +34,8 @@ static bool routes_by_headers(const struct connection *connection, struct text e
     const struct keymap *known = &connection->engine->routes.header_exchanges;
     return text_is(exchange, "amq.headers") || text_is(exchange, "amq.match") ||
            known->count == MAX_HEADER_EXCHANGES ||
-           (known->count > 0 && keymap_find(known, name_key(connection, exchange, 0)) != NULL);
+           (known->count > 0 &&
+            keymap_find(known, header_exchange_key(connection, exchange)) != NULL);
 }
 
 struct address route_address(const struct connection *connection, struct text bytes)
@@ -86,7 +86,8 @@ static struct tally_row *find_row(struct connection *connection, struct tally_ta
                                   struct text name)
 {
     struct engine *engine = connection->engine;
-    struct store_key key = name_key(connection, name, table == &engine->tally.queues);
+    uint64_t vhost_hash = connection->received_scope.digest.words[0];
+    struct store_key key = keymap_key(name, vhost_hash + (table == &engine->tally.queues));
     struct keymap_node *node = keymap_find(&engine->routes.rows, key);
     if (node != NULL)
         return &CONTAINER_OF(node, struct row_node, node)->row;
@@ -129,6 +130,16 @@ static bool declares_routing_by_headers(const struct connection *connection,
            routes_by_headers(connection, table_find(arguments, "alternate-exchange").value);
 }
 
+void engine_add_header_exchange(struct engine *engine, struct store_key key)
+{
+    if (engine->routes.header_exchanges.count == MAX_HEADER_EXCHANGES)
+        return;
+    struct keymap_node *node = must_calloc(sizeof *node);
+    node->key = key;
+    keymap_add(&engine->routes.header_exchanges, node);
+    engine->route_generation++;
+}
+
 void routes_learn(struct connection *connection, const struct frame *frame)
 {
     struct exchange_declaration declaration;
@@ -140,8 +151,9 @@ void routes_learn(struct connection *connection, const struct frame *frame)
                                 routes_by_headers(connection, destination);
     if (!by_headers || routes_by_headers(connection, declaration.name))
         return;
-    struct keymap_node *node = must_calloc(sizeof *node);
-    node->key = name_key(connection, declaration.name, 0);
-    keymap_add(&connection->engine->routes.header_exchanges, node);
-    connection->engine->route_generation++;
+    struct engine *engine = connection->engine;
+    struct store_key key = header_exchange_key(connection, declaration.name);
+    engine_add_header_exchange(engine, key);
+    if (engine->hooks.header_exchange_learned != NULL)
+        engine->hooks.header_exchange_learned(engine->hooks.context, key);
 }

@@ -2,6 +2,7 @@
 
 #include "proxy/ops/clock.h"
 #include "proxy/ops/escape.h"
+#include "proxy/ops/header_exchanges.h"
 #include "proxy/ops/memory.h"
 
 #include <event2/event.h>
@@ -33,6 +34,12 @@ static void on_address_used(void *context, const struct address *address)
     address_book_add(journal->addresses, address);
 }
 
+static void on_header_exchange_learned(void *context, struct store_key key)
+{
+    const struct journal *journal = context;
+    header_exchanges_append(journal->header_exchanges_path, key);
+}
+
 /* Each kind has its own limit, so that a port scanner can't hide a real client's trouble. */
 static void on_fault(void *context, const char *client, enum fault fault, const char *cause)
 {
@@ -55,6 +62,7 @@ struct engine_hooks journal_hooks(struct journal *journal)
 {
     return (struct engine_hooks){.dropped = on_dropped,
                                  .address_used = on_address_used,
+                                 .header_exchange_learned = on_header_exchange_learned,
                                  .fault = on_fault,
                                  .audit_failed = on_audit_failed,
                                  .context = journal};
@@ -103,6 +111,7 @@ struct journal *journal_open(struct event_base *events, const char *directory)
 {
     struct journal *journal = allocate(sizeof *journal);
     journal->drops = drops_new();
+    journal->header_exchanges_path = header_exchanges_path(directory);
     journal->addresses = address_book_open(events, directory);
     journal->id_watch = allocated(event_new(events, -1, EV_PERSIST, on_id_watch, journal));
     return journal;
@@ -115,5 +124,6 @@ void journal_close(struct journal *journal)
     event_free(journal->id_watch);
     address_book_close(journal->addresses);
     drops_free(journal->drops);
+    free(journal->header_exchanges_path);
     free(journal);
 }

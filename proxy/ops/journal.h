@@ -13,6 +13,7 @@
 struct journal {
     struct drops *drops;
     struct address_book *addresses;
+    char *header_exchanges_path;
     struct log_limit drop_lines;
     struct log_limit fault_lines[FAULTS];
     const struct engine *engine;
