@@ -2,150 +2,34 @@
 
 #include "proxy/net/allocate.h"
 #include "proxy/net/tls_context.h"
+#include "proxy/net/tls_wire.h"
 
 #include <openssl/err.h>
 #include <string.h>
 #include <sys/param.h>
 
 #define RECORD ((size_t)SSL3_RT_MAX_PLAIN_LENGTH)
-#define BATCH ((size_t)256 * 1024)
-/* Only a peer that provokes alerts and never reads them can get the backlog this far. */
-#define MAX_BACKLOG (2 * BATCH)
 
 struct tls_scratch {
-    BIO_METHOD *method;
     struct tls *warm[TLS_WARM_SESSIONS];
     size_t next_warm;
-    bool batched; /* the read under way takes its records from `incoming`, not the socket */
-    size_t incoming_start, incoming_end;
-    size_t outgoing_size;
+    struct wire_buffers buffers;
     uint8_t gathered[RECORD];
-    uint8_t incoming[BATCH];
-    uint8_t outgoing[BATCH];
 };
 
 struct tls {
     struct tls_scratch *scratch;
     SSL *ssl;
-    int fd;
+    struct wire wire;
     size_t warm_slot; /* if the scratch still lists it there */
-    uint8_t *backlog;
-    size_t backlog_size;
     char *problem;
-    bool heard;           /* the peer has sent something */
-    bool peer_is_plain;   /* and it wasn't TLS */
-    bool input_ended;     /* on the socket */
-    bool output_failed;   /* on the socket; hidden from OpenSSL, so that reading can go on */
     bool protocol_failed; /* OpenSSL must not be asked to write */
 };
-
-bool tls_recognize(const void *bytes, size_t size)
-{
-    const uint8_t *record = bytes;
-    return size > 0 && (record[0] == SSL3_RT_ALERT || record[0] == SSL3_RT_HANDSHAKE);
-}
-
-static void drop_backlog(struct tls *tls)
-{
-    free(tls->backlog);
-    tls->backlog = NULL;
-    tls->backlog_size = 0;
-}
-
-static size_t send_records(struct tls *tls, const uint8_t *records, size_t size)
-{
-    struct transfer sent = tcp_write(tls->fd, &(struct iovec){(void *)records, size}, 1);
-    tls->output_failed |= sent.ended;
-    return sent.size;
-}
-
-/* Every operation ends with this, which leaves the shared buffer empty for the next session. */
-static void send_outgoing(struct tls *tls)
-{
-    const uint8_t *records = tls->scratch->outgoing;
-    size_t size = tls->scratch->outgoing_size;
-    tls->scratch->outgoing_size = 0;
-    if (size == 0 || tls->output_failed)
-        return;
-
-    size_t sent = tls->backlog ? 0 : send_records(tls, records, size);
-    size_t left = size - sent;
-    tls->output_failed |= tls->backlog_size + left > MAX_BACKLOG;
-    if (tls->output_failed) {
-        drop_backlog(tls);
-    } else if (left > 0) {
-        tls->backlog = or_abort(realloc(tls->backlog, tls->backlog_size + left));
-        memcpy(tls->backlog + tls->backlog_size, records + sent, left);
-        tls->backlog_size += left;
-    }
-}
-
-void tls_flush(struct tls *tls)
-{
-    if (!tls->backlog)
-        return;
-    size_t sent = send_records(tls, tls->backlog, tls->backlog_size);
-    tls->backlog_size -= sent;
-    if (tls->output_failed || tls->backlog_size == 0)
-        drop_backlog(tls);
-    else
-        memmove(tls->backlog, tls->backlog + sent, tls->backlog_size);
-}
-
-static size_t receive_records(struct tls *tls, void *space, size_t size)
-{
-    struct transfer received = tcp_read(tls->fd, space, size);
-    tls->input_ended |= received.ended;
-    if (!tls->heard && received.size > 0) {
-        tls->heard = true;
-        tls->peer_is_plain = !tls_recognize(space, received.size);
-    }
-    return received.size;
-}
-
-static int bio_write(BIO *bio, const char *records, size_t size, size_t *written)
-{
-    struct tls *tls = BIO_get_data(bio);
-    struct tls_scratch *scratch = tls->scratch;
-    if (scratch->outgoing_size + size > BATCH)
-        send_outgoing(tls);
-    *written = MIN(size, BATCH);
-    memcpy(scratch->outgoing + scratch->outgoing_size, records, *written);
-    scratch->outgoing_size += *written;
-    return 1;
-}
-
-static int bio_read(BIO *bio, char *space, size_t size, size_t *taken)
-{
-    struct tls *tls = BIO_get_data(bio);
-    struct tls_scratch *scratch = tls->scratch;
-    if (scratch->batched) {
-        *taken = MIN(size, scratch->incoming_end - scratch->incoming_start);
-        memcpy(space, scratch->incoming + scratch->incoming_start, *taken);
-        scratch->incoming_start += *taken;
-    } else {
-        *taken = receive_records(tls, space, size);
-    }
-    /* The end of the socket is not OpenSSL's concern: AMQP's own framing shows a truncation. */
-    BIO_clear_retry_flags(bio);
-    if (*taken == 0)
-        BIO_set_retry_read(bio);
-    return *taken > 0;
-}
-
-static long bio_control(BIO *bio, int command, long number, void *pointer)
-{
-    (void)bio, (void)number, (void)pointer;
-    return command == BIO_CTRL_FLUSH;
-}
 
 struct tls_scratch *tls_scratch_new(void)
 {
     struct tls_scratch *scratch = or_abort(calloc(1, sizeof *scratch));
-    scratch->method = or_abort(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "batched socket"));
-    BIO_meth_set_write_ex(scratch->method, bio_write);
-    BIO_meth_set_read_ex(scratch->method, bio_read);
-    BIO_meth_set_ctrl(scratch->method, bio_control);
+    scratch->buffers.method = wire_method_new();
     return scratch;
 }
 
@@ -153,17 +37,16 @@ void tls_scratch_free(struct tls_scratch *scratch)
 {
     if (!scratch)
         return;
-    BIO_meth_free(scratch->method);
+    BIO_meth_free(scratch->buffers.method);
     free(scratch);
 }
 
 struct tls *tls_new(struct tls_scratch *scratch, SSL *ssl, int fd)
 {
     struct tls *tls = or_abort(malloc(sizeof *tls));
-    *tls = (struct tls){.scratch = scratch, .ssl = ssl, .fd = fd};
-    BIO *bio = or_abort(BIO_new(scratch->method));
-    BIO_set_data(bio, tls);
-    BIO_set_init(bio, 1);
+    *tls = (struct tls){
+        .scratch = scratch, .ssl = ssl, .wire = {.buffers = &scratch->buffers, .fd = fd}};
+    BIO *bio = wire_bio_new(&tls->wire);
     SSL_set_bio(ssl, bio, bio);
     return tls;
 }
@@ -202,7 +85,7 @@ void tls_free(struct tls *tls)
     if (is_warm(tls))
         tls->scratch->warm[tls->warm_slot] = NULL;
     SSL_free(tls->ssl);
-    free(tls->backlog);
+    free(tls->wire.backlog);
     free(tls->problem);
     free(tls);
 }
@@ -212,10 +95,10 @@ static void note_problem(struct tls *tls)
     char text[256];
     tls_describe_failure(tls->ssl, text, sizeof text);
     const char *problem = text;
-    if (tls->peer_is_plain && SSL_is_server(tls->ssl))
+    if (tls->wire.peer_is_plain && SSL_is_server(tls->ssl))
         problem = "it sent plain text to a TLS listener; "
                   "use amqps:// in the application, or remove --tls-cert";
-    else if (tls->peer_is_plain)
+    else if (tls->wire.peer_is_plain)
         problem = "it answered in plain text; "
                   "use amqp:// in --upstream, or the broker's TLS port (usually 5671)";
     free(tls->problem);
@@ -233,43 +116,29 @@ static bool has_ended(struct tls *tls, int result)
         note_problem(tls);
         return true;
     }
-    if (tls->input_ended && tls->heard && !SSL_is_init_finished(tls->ssl))
+    if (tls->wire.input_ended && tls->wire.heard && !SSL_is_init_finished(tls->ssl))
         note_problem(tls);
-    return tls->input_ended;
+    return tls->wire.input_ended;
 }
 
 enum tls_progress tls_handshake(struct tls *tls)
 {
     begin_operation(tls);
     int result = SSL_do_handshake(tls->ssl);
-    send_outgoing(tls);
+    wire_end_operation(&tls->wire);
     if (result == 1)
         return TLS_ESTABLISHED;
     return has_ended(tls, result) ? TLS_FAILED : TLS_UNDER_WAY;
 }
 
-/* Fetches no more than is sure to fit once decrypted, allowing for the one record that OpenSSL may
- * hold in part. The rest stays in the socket, where it means backpressure and readiness. */
-static void fetch_batch(struct tls *tls, size_t space)
-{
-    struct tls_scratch *scratch = tls->scratch;
-    scratch->batched = true;
-    scratch->incoming_start = 0;
-    scratch->incoming_end = receive_records(tls, scratch->incoming, MIN(space - RECORD, BATCH));
-}
-
-static bool batch_is_used_up(const struct tls *tls)
-{
-    const struct tls_scratch *scratch = tls->scratch;
-    return scratch->batched && scratch->incoming_start == scratch->incoming_end;
-}
-
 struct transfer tls_read(struct tls *tls, void *space, size_t size)
 {
+    /* A batch must be sure to fit once decrypted, along with the one record that OpenSSL may hold
+     * in part. The rest stays in the socket, where it means backpressure and readiness. */
     if (tls_has_input(tls))
         size = MIN(size, (size_t)SSL_pending(tls->ssl));
     else if (size > 2 * RECORD)
-        fetch_batch(tls, size);
+        wire_fetch_batch(&tls->wire, size - RECORD);
 
     struct transfer read = {0};
     begin_operation(tls);
@@ -280,11 +149,10 @@ struct transfer tls_read(struct tls *tls, void *space, size_t size)
             break;
         }
         read.size += got;
-        if (batch_is_used_up(tls))
+        if (wire_batch_is_used_up(&tls->wire))
             break;
     }
-    tls->scratch->batched = false;
-    send_outgoing(tls);
+    wire_end_operation(&tls->wire);
     return read;
 }
 
@@ -328,7 +196,7 @@ static struct iovec next_record(struct span_cursor *cursor, uint8_t *gathered)
 
 static bool can_write(const struct tls *tls)
 {
-    return !tls->output_failed && !tls->protocol_failed;
+    return !tls->wire.output_failed && !tls->protocol_failed;
 }
 
 struct transfer tls_write(struct tls *tls, const struct iovec *spans, size_t count)
@@ -336,19 +204,24 @@ struct transfer tls_write(struct tls *tls, const struct iovec *spans, size_t cou
     struct span_cursor cursor = {spans, spans + count, 0};
     size_t taken = 0;
     begin_operation(tls);
-    while (cursor.span < cursor.end && !tls->backlog && can_write(tls)) {
+    while (cursor.span < cursor.end && !tls->wire.backlog && can_write(tls)) {
         struct iovec record = next_record(&cursor, tls->scratch->gathered);
         size_t written = 0;
         tls->protocol_failed = !SSL_write_ex(tls->ssl, record.iov_base, record.iov_len, &written);
         taken += written;
     }
-    send_outgoing(tls);
+    wire_end_operation(&tls->wire);
     return (struct transfer){taken, !can_write(tls)};
 }
 
 size_t tls_backlog(const struct tls *tls)
 {
-    return tls->backlog_size;
+    return tls->wire.backlog_size;
+}
+
+void tls_flush(struct tls *tls)
+{
+    wire_flush(&tls->wire);
 }
 
 void tls_close(struct tls *tls)
@@ -357,7 +230,7 @@ void tls_close(struct tls *tls)
         return;
     begin_operation(tls);
     SSL_shutdown(tls->ssl);
-    send_outgoing(tls);
+    wire_end_operation(&tls->wire);
 }
 
 const char *tls_problem(const struct tls *tls)

@@ -55,7 +55,4 @@ const char *tls_problem(const struct tls *tls);
 
 bool tls_peer_is_verified(const struct tls *tls);
 
-/* Whether bytes begin as a TLS alert or handshake record does. */
-bool tls_recognize(const void *bytes, size_t size);
-
 #endif

@@ -2,14 +2,12 @@
 
 import collections
 import re
-import signal
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from harness.system import spawn, wait_until
+from harness.system import wait_until
 from net_harness.sockets import client_tls, dial
 
 ROUND_TRIPS = 200
@@ -28,24 +26,26 @@ def test_a_publish_and_its_confirm_cost_one_read_and_one_write_each(broker, star
         cert, key = broker.authority.issue("proxy", folder=tmp_path)
         options = {"tls_cert": cert, "tls_key": key, "upstream": broker.tls_url,
                    "upstream_ca": broker.authority.cert}
-    proxy = start_proxy(**options)
+    # As a wrapper, because attaching takes root. LeakSanitizer can't run under a tracer.
+    trace = tmp_path / "trace"
+    proxy = start_proxy(**options, wrapper=["strace", "-D", "-s0", "-o", trace],
+                        env={"ASAN_OPTIONS": "detect_leaks=0"})
     client = dial(cleanup, proxy, client_tls(broker.authority) if tls else None)
     client.login().open_channel(confirm=True).publish_confirmed(queue)
 
-    trace = tmp_path / "trace"
-    tracer = cleanup.enter_context(spawn(["strace", "-o", trace, "-p", proxy.pid],
-                                         stderr=subprocess.DEVNULL))
-    cleanup.callback(tracer.kill)
-    wait_until(lambda: trace.exists() and "epoll" in trace.read_text(), "strace to attach")
+    def position():
+        """The length of the trace, once the proxy is back waiting for events."""
+        return len(wait_until(lambda: re.fullmatch(r"(?s).*\nepoll_p?wait\([^=]*",
+                                                   trace.read_text()))[0])
+
+    start = position()
     for _ in range(ROUND_TRIPS):
         assert client.publish_confirmed(queue, bytes(256)) == "ack"
-    client.sync()
-    tracer.send_signal(signal.SIGINT)
-    tracer.wait()
+    end = position()
 
-    calls = collections.Counter(re.findall(r"^(\w+)\(", trace.read_text(), re.MULTILINE))
-    assert calls.pop("recvfrom") == 2 * (ROUND_TRIPS + 1)
-    assert calls.pop("sendto", 0) + calls.pop("sendmsg", 0) == 2 * (ROUND_TRIPS + 1)
+    calls = collections.Counter(re.findall(r"\n(\w+)\(", trace.read_text()[start:end]))
+    assert calls.pop("recvfrom") == 2 * ROUND_TRIPS
+    assert calls.pop("sendto", 0) + calls.pop("sendmsg", 0) == 2 * ROUND_TRIPS
     others = {name: count for name, count in calls.items() if not name.startswith("epoll_")}
     assert calls["epoll_ctl"] == 0 and sum(others.values()) < ROUND_TRIPS / 4, calls
 

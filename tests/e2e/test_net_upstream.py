@@ -1,8 +1,10 @@
 """Reaching a broker: failover, timeouts, the PROXY protocol, and not reaching oneself."""
 
+import signal
 import socket
 
 import pytest
+from pika import spec
 
 from harness import frames
 from harness.proxy import run
@@ -145,3 +147,19 @@ def test_the_broker_learns_the_clients_address_by_proxy_protocol(start_broker, s
     forgetful = start_proxy(upstream=broker.url)
     assert answer_to(forgetful) == b""
     forgetful.wait_for_log("--proxy-protocol")
+
+
+def test_a_reload_spares_a_connection_that_is_being_set_up(broker, start_link, start_proxy, connect,
+                                                           cleanup, tmp_path):
+    old, new, config = start_link(broker.port), start_link(broker.port), tmp_path / "proxy.ini"
+    config.write_text(f"upstream = {black_hole(cleanup).url}, {old.url}\n")
+    proxy = start_proxy(upstream=None, config=config, connect_timeout="2s")
+    early = dial(cleanup, proxy)
+    early.send_bytes(frames.PROTOCOL_HEADER)
+    proxy.wait_for_metric("connections", 1)
+    config.write_text(f"upstream = {new.url}\n")
+    proxy.signal(signal.SIGHUP)
+    proxy.wait_for_log("reloaded")
+    connect(proxy)
+    early.expect(spec.Connection.Start)
+    assert (len(old.pipes), len(new.pipes)) == (1, 1)
