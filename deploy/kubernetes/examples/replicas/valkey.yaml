@@ -29,6 +29,9 @@ spec:
             - ""
             - --maxmemory
             - 384mb
+            # Evicting could lose the mark that keeps a deliberate retry from being skipped.
+            - --maxmemory-policy
+            - noeviction
           env:
             - name: PASSWORD
               valueFrom:
