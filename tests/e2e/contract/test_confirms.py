@@ -185,7 +185,25 @@ def test_both_sides_may_close_a_channel_at_once(confirm, linked_proxy, uplink, c
     client.listen(0.2)
     uplink.last.down.release()
     assert client.expect(spec.Channel.Close).method.reply_code == 404
-    client.send(spec.Channel.CloseOk())
     client.expect(spec.Channel.CloseOk)
+    client.send(spec.Channel.CloseOk())
     assert client.open_channel(confirm=True).publish_confirmed(queue, message_id="a") == "ack"
     assert len(client.received(spec.Channel.CloseOk)) == 1
+
+
+def test_a_channel_is_usable_again_though_the_broker_lost_its_close_ok(
+        linked_proxy, uplink, connect, direct, queue):
+    """RabbitMQ 3.10 sometimes does, when the client's close-ok comes right behind its close."""
+    client = connect(linked_proxy)
+    client.publish("", exchange=unique(), message_id="a")
+    client.expect(spec.Channel.Close)
+    uplink.last.down.hold()
+    client.send(spec.Channel.Close(200, "", 0, 0))
+    uplink.last.down.wait_for(spec.Channel.CloseOk)
+    uplink.last.down.release(lose_held=True)
+    client.send(spec.Channel.CloseOk())
+    for _ in range(2):
+        assert client.open_channel(confirm=True).publish_confirmed(queue, message_id="a") == "ack"
+        client.close_channel()
+    client.close()
+    assert direct.depth(queue) == 1

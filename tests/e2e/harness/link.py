@@ -27,8 +27,10 @@ class Stream:
         with self._changed:
             self._holding = True
 
-    def release(self):
+    def release(self, lose_held=False):
         with self._changed:
+            if lose_held:
+                self.held.clear()
             self._holding = False
             self._flush()
             self._changed.notify()
