@@ -93,7 +93,7 @@ static void publish(struct channel *channel, struct content content, struct deli
     client->body_written = 0;
     /* Other channels may pass a method whose header has not come. That changes the bytes, and
      * which of two racing copies is the first. */
-    bool slow = has(world, STALLS) || has(world, BLOCKING);
+    bool slow = has(world, STALLS) || has(world, BLOCKING) || has(world, FLOOD);
     if (world->scenario.lockstep || (channel->link->plain && slow))
         write_next_frame(channel);
     while (client->writing && !one_in(&world->random, 6))

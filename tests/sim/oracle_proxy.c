@@ -27,7 +27,9 @@ void oracle_written(const struct link *link, enum side to, size_t start)
 
 void oracle_turn_ended(const struct replica *replica)
 {
-    const struct world *world = replica->world;
+    struct world *world = replica->world;
+    uint64_t held = engine_tally(replica->engine)->held_bytes_now;
+    world->most_held = held > world->most_held ? held : world->most_held;
     uint64_t limit = world->scenario.settings[0].policy.limits.max_held;
     if (world->scenario.settings[1].policy.limits.max_held > limit)
         limit = world->scenario.settings[1].policy.limits.max_held;
@@ -35,14 +37,13 @@ void oracle_turn_ended(const struct replica *replica)
     for (unsigned i = 0; i < world->link_count; i++)
         connections += world->links[i]->connection != NULL;
     limit += HELD_PAST_LIMIT + (has(world, FLOOD) ? connections * FRAMES_IN_TRANSIT : 0);
-    REQUIRE(engine_tally(replica->engine)->held_bytes_now <= limit,
-            "the proxy holds more than its limit");
+    REQUIRE(held <= limit, "the proxy holds more than its limit");
 
     size_t allowed =
         world->scenario.replicas * (size_t)HEAP_PER_REPLICA + connections * HEAP_PER_CONNECTION;
     /* A transaction that the proxy emulates is held whole, up to the limit. */
-    for (unsigned i = 0; i < world->scenario.replicas && has(world, TRANSACTIONS); i++)
-        allowed += 2 * engine_tally(world->replicas[i].engine)->held_bytes_now;
+    if (has(world, TRANSACTIONS))
+        allowed += 2 * world->most_held * world->scenario.replicas;
     REQUIRE(heap_in_use() <= allowed, "the core has %zu bytes of heap", heap_in_use());
 }
 

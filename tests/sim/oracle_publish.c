@@ -232,12 +232,16 @@ static bool should_be_known(const struct message *first, const struct message *c
     const struct world *world = world_of(copy);
     if (first->returned || happened(world->reloaded) || has(world, TIGHT_LIMITS))
         return false;
+    /* One of two routes may lead nowhere, which a transaction shows only at its commit. */
+    if (copy->transaction && copy->transaction == first->transaction &&
+        copy->content.queue != first->content.queue)
+        return false;
     if (before(first->answered, copy->begun) && same_replica(first, copy))
         return !happened(copy->channel->link->replica->forgot);
     const struct channel *channel = first->channel;
     bool failed = channel->broker.failed || channel->client.misused ||
                   (first->transaction && has(world, NACKS));
-    return world->scenario.calm && !failed && !world->transaction_lingered;
+    return world->scenario.calm && !failed && !world->first_lingered;
 }
 
 /* The newest accepted copy before this one. NULL if none, or if an older one blurs its window. */

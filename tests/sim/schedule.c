@@ -64,16 +64,23 @@ static void answer_overdue(struct replica *replica, uint64_t until_ms)
     }
 }
 
-static void note_lingering_transactions(struct world *world)
+/* Its client has left it half written or uncommitted, and other copies may be waiting for it. */
+static bool is_left_open(const struct message *message)
 {
-    for (unsigned i = 0; i < world->message_count && !world->transaction_lingered; i++) {
-        const struct message *message = world->messages[i];
-        const struct transaction *transaction = message->transaction;
-        world->transaction_lingered =
-            transaction && !transaction->rolled_back && !happened(transaction->commit_answered) &&
-            message->channel->link->connection && message->channel->client.state != CLOSED &&
-            world->now_ms - message->begun.ms > LINGERING_MS;
-    }
+    const struct transaction *transaction = message->transaction;
+    if (!message->channel || !message->channel->link->connection)
+        return false;
+    if (!happened(message->fed))
+        return message->channel->link->client.state == CLOSING;
+    return transaction && !transaction->rolled_back && !happened(transaction->commit_answered) &&
+           message->channel->client.state != CLOSED;
+}
+
+static void note_lingering(struct world *world)
+{
+    for (unsigned i = 0; i < world->message_count && !world->first_lingered; i++)
+        world->first_lingered = world->now_ms - world->messages[i]->begun.ms > LINGERING_MS &&
+                                is_left_open(world->messages[i]);
 }
 
 void schedule_stall(struct world *world, uint64_t duration_ms)
@@ -83,8 +90,8 @@ void schedule_stall(struct world *world, uint64_t duration_ms)
         answer_overdue(&world->replicas[i], until_ms);
     world->now_ms = world->shared_server.now_ms = until_ms;
     TRACE("--- %llu ms", (unsigned long long)until_ms);
-    if (has(world, TRANSACTIONS))
-        note_lingering_transactions(world);
+    if (world->scenario.calm)
+        note_lingering(world);
 }
 
 static void send_heartbeats(struct link *link)

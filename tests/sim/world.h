@@ -319,7 +319,8 @@ struct world {
     struct moment reloaded;
     struct moment shared_failed;
     bool flooding;
-    bool transaction_lingered; /* long enough for a waiting copy to give up on it */
+    bool first_lingered; /* long enough for a waiting copy to give up on it */
+    uint64_t most_held;
 
     struct link *links[MAX_LINKS];
     unsigned link_count;
