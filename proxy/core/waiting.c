@@ -236,9 +236,11 @@ void waiting_admit_method(struct channel *channel, enum side from, const struct 
         channel->give_up_ms = channel->connection->engine->now_ms + WAIT_LIMIT_MS;
         waiting_wake_all(channel, CLIENT);
     }
-    /* Of the broker's methods, only the end of a consumer must follow its deliveries. */
+    /* Of the broker's methods, only those that end a consumer or void tags must follow deliveries.
+     */
     bool keeps_its_turn = from == CLIENT || method == AMQP_BASIC_CANCEL_METHOD ||
-                          method == AMQP_BASIC_CANCEL_OK_METHOD;
+                          method == AMQP_BASIC_CANCEL_OK_METHOD ||
+                          method == AMQP_BASIC_RECOVER_OK_METHOD;
     if (!(keeps_its_turn && lane_has(&channel->lanes[from], PLACE_QUEUE)) &&
         channel_method(channel, from, frame))
         return;
