@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 enum {
-    TRIM_BUDGET = 16384,
+    TRIM_BUDGET = 8192,
     BUSY_INTERVAL_MS = 100,
     IDLE_INTERVAL_MS = 1000
 };

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    STEP_BUDGET = 16384, /* records and links looked at */
+    STEP_BUDGET = 8192, /* records and links looked at */
     LONGEST_RUN = 64,
     LEAST_SAVING = 10, /* a run is packed if that frees one chunk in this many */
     LEAST_REST_MS = 250,
