@@ -226,8 +226,9 @@ static void on_cancel(struct channel *channel, const amqp_basic_cancel_t *cancel
     for (unsigned i = 0; i < channel->broker.consumer_count; i++)
         if (wire_equal(cancel->consumer_tag, amqp_cstring_bytes(channel->consumers[i].tag)))
             channel->consumers[i].active = false;
-    broker_send(channel, AMQP_BASIC_CANCEL_OK_METHOD,
-                &(amqp_basic_cancel_ok_t){cancel->consumer_tag});
+    if (!cancel->nowait)
+        broker_send(channel, AMQP_BASIC_CANCEL_OK_METHOD,
+                    &(amqp_basic_cancel_ok_t){cancel->consumer_tag});
 }
 
 static void on_request(struct channel *channel, const struct wire_frame *frame)

@@ -293,9 +293,10 @@ static void cancel(struct channel *channel)
         return;
     client->cancelling =
         &channel->consumers[below(&channel->link->world->random, client->consumer_count)];
+    bool nowait = one_in(&channel->link->world->random, 3);
     request(channel, AMQP_BASIC_CANCEL_METHOD,
-            &(amqp_basic_cancel_t){.consumer_tag = amqp_cstring_bytes(client->cancelling->tag)},
-            AMQP_BASIC_CANCEL_OK_METHOD);
+            &(amqp_basic_cancel_t){amqp_cstring_bytes(client->cancelling->tag), nowait},
+            nowait ? 0 : AMQP_BASIC_CANCEL_OK_METHOD);
 }
 
 static void get(struct channel *channel)
@@ -325,8 +326,7 @@ static void close_channel(struct channel *channel)
 {
     client_release_deliveries(channel, REQUEUED);
     channel->client.state = CLOSING;
-    request(channel, AMQP_CHANNEL_CLOSE_METHOD, &(amqp_channel_close_t){.reply_code = 200},
-            AMQP_CHANNEL_CLOSE_OK_METHOD);
+    send_on(channel, AMQP_CHANNEL_CLOSE_METHOD, &(amqp_channel_close_t){.reply_code = 200});
 }
 
 #define ALWAYS FEATURES
@@ -348,7 +348,7 @@ static const struct action {
     {get, 5, CONSUMERS, true},
     {recover, 1, CONSUMERS, true},
     {limit_prefetch, 2, ALWAYS, true},
-    {close_channel, 3, CLOSES, true},
+    {close_channel, 3, CLOSES, false},
 };
 
 static unsigned weight_of(const struct world *world, const struct action *action)

@@ -142,10 +142,6 @@ static void on_reply(struct channel *channel, const struct wire_frame *frame)
     case AMQP_CHANNEL_OPEN_OK_METHOD:
         client->state = OPEN;
         break;
-    case AMQP_CHANNEL_CLOSE_OK_METHOD:
-        oracle_closed_cleanly(channel);
-        client->state = CLOSED;
-        break;
 
     case AMQP_TX_COMMIT_OK_METHOD:
         oracle_committed(channel, client->committing);
@@ -200,6 +196,11 @@ static void on_channel_method(struct channel *channel, const struct wire_frame *
         break;
     case AMQP_CHANNEL_CLOSE_METHOD:
         on_close(channel);
+        break;
+    case AMQP_CHANNEL_CLOSE_OK_METHOD:
+        REQUIRE(channel->client.state == CLOSING, "channel.close-ok came unasked");
+        oracle_closed_cleanly(channel);
+        channel->client.state = CLOSED;
         break;
     default:
         on_reply(channel, frame);

@@ -107,7 +107,10 @@ void host_start(struct replica *replica)
 
 void host_stop(struct replica *replica)
 {
-    replica->world->sightings[SAW_WAIT] += engine_tally(replica->engine)->waits;
+    const struct tally *tally = engine_tally(replica->engine);
+    replica->world->sightings[SAW_WAIT] += tally->waits;
+    for (size_t i = 0; i < tally->exchanges.row_count; i++)
+        replica->world->counted_drops += tally->exchanges.rows[i]->dropped;
     engine_free(replica->engine);
     free(replica->settings);
 }

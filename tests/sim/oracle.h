@@ -31,5 +31,6 @@ void oracle_written(const struct link *link, enum side to, size_t start);
 void oracle_turn_ended(const struct replica *replica);
 void oracle_at_rest(const struct world *world); /* every wait has had time to end */
 void oracle_all_closed(const struct world *world);
+void oracle_all_stopped(const struct world *world);
 
 #endif

@@ -53,6 +53,8 @@ static void check_channel_at_rest(const struct channel *channel)
     const struct client_channel *client = &channel->client;
     if (client->state == CLOSED)
         return;
+    REQUIRE(client->state != CLOSING, "client %u/%u never got its close-ok", channel->link->number,
+            channel->number);
     REQUIRE(!client->awaited, "client %u/%u never got %s", channel->link->number, channel->number,
             amqp_method_name(client->awaited));
     REQUIRE(channel->broker.state == OPEN, "client %u/%u was never told of its channel's end",
@@ -112,4 +114,21 @@ void oracle_all_closed(const struct world *world)
         REQUIRE(!replica->shared || replica->shared->claims_held == 0,
                 "a shared claim was never ended");
     }
+}
+
+void oracle_all_stopped(const struct world *world)
+{
+    REQUIRE(heap_in_use() == 0, "the core leaked %zu bytes", heap_in_use());
+    uint64_t surely_dropped = 0;
+    uint64_t perhaps_dropped = 0;
+    for (unsigned i = 0; i < world->message_count; i++) {
+        const struct message *message = world->messages[i];
+        if (happened(message->arrived) || !happened(message->header_fed))
+            continue;
+        perhaps_dropped++;
+        surely_dropped += happened(message->answered) ||
+                          (message->transaction && happened(message->transaction->commit_answered));
+    }
+    REQUIRE(surely_dropped <= world->counted_drops && world->counted_drops <= perhaps_dropped,
+            "the tally of drops is wrong");
 }

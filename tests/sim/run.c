@@ -2,7 +2,6 @@
 
 #include "tests/sim/broker.h"
 #include "tests/sim/client.h"
-#include "tests/sim/heap.h"
 #include "tests/sim/host.h"
 #include "tests/sim/oracle.h"
 #include "tests/sim/schedule.h"
@@ -241,5 +240,5 @@ void run_seed(uint64_t seed, struct ledger *ledger, uint64_t sightings[SIGHTINGS
 
     for (unsigned i = 0; i < world->scenario.replicas; i++)
         host_stop(&world->replicas[i]);
-    REQUIRE(heap_in_use() == 0, "the core leaked %zu bytes", heap_in_use());
+    oracle_all_stopped(world);
 }

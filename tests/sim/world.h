@@ -308,6 +308,7 @@ struct world {
     struct ledger *ledger;  /* NULL unless the run is repeated */
     struct random splitter; /* cuts each read of the repeat into pieces */
     uint64_t drops_digest;
+    uint64_t counted_drops; /* by the tallies of the engines that have stopped */
     uint64_t *sightings;
     uint64_t now_ms;
     uint64_t heartbeats_due_ms;
