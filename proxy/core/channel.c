@@ -119,6 +119,7 @@ void channel_client_closes(struct channel *channel)
 {
     if (channel->state != CHANNEL_OPEN && channel->state != CHANNEL_ERRORED)
         return;
+    confirms_flush(channel);
     channel->state = CHANNEL_CLOSING;
     channel->close_ok_due[BROKER] = true;
     flush_deliveries(channel);

@@ -1,6 +1,10 @@
 #include "proxy/core/claims.h"
 #include "proxy/core/state.h"
 
+/* How long a drop's ack waits to share a write with the confirms of the publishes before it. */
+#define DROP_ACK_DELAY_MS 5
+#define PREFETCH_AHEAD 16
+
 struct owed {
     struct tagged tagged;
     amqp_method_number_t answer; /* 0 until it is known */
@@ -102,8 +106,12 @@ static void answer(struct channel *channel, struct client_tag tag, amqp_method_n
 
 void confirms_dropped(struct channel *channel, struct client_tag tag)
 {
+    struct connection *connection = channel->connection;
     answer(channel, tag, AMQP_BASIC_ACK_METHOD);
-    channel_ready(channel);
+    if (channel->confirms.run.tag != 0)
+        channel_ready(channel);
+    else
+        connection_wake_at(connection, connection->engine->now_ms + DROP_ACK_DELAY_MS);
 }
 
 void confirms_flush(struct channel *channel)
@@ -144,18 +152,38 @@ static void settle(struct channel *channel, struct sent *sent, amqp_method_numbe
     close_sent(channel, sent, method == AMQP_BASIC_ACK_METHOD);
 }
 
+/* The index was read for these ids a round trip ago, but that has often left the cache. */
+static void prefetch_claim(const struct channel *channel, size_t ahead)
+{
+    const struct tags *all = &channel->confirms.sent;
+    if (all->first + ahead >= all->end)
+        return;
+    const struct sent *sent = CONTAINER_OF(tags_at(all, all->first + ahead), struct sent, tagged);
+    if (sent->tagged.open && sent->claim != NULL)
+        store_prefetch(channel->connection->engine->store, sent->claim->node.key);
+}
+
+static void settle_through(struct channel *channel, uint64_t through, amqp_method_number_t method)
+{
+    for (size_t ahead = 0; ahead < PREFETCH_AHEAD; ahead++)
+        prefetch_claim(channel, ahead);
+    for (struct sent *sent;
+         (sent = tags_first_through(&channel->confirms.sent, through)) != NULL;) {
+        prefetch_claim(channel, PREFETCH_AHEAD);
+        settle(channel, sent, method);
+    }
+}
+
 void confirms_from_broker(struct channel *channel, const struct frame *frame,
                           struct settlement settlement)
 {
     struct confirms *confirms = &channel->confirms;
     struct sent *sent;
-    if (settlement.multiple) {
-        uint64_t through = settlement.tag == 0 ? confirms->last_sent : settlement.tag;
-        while ((sent = tags_first_through(&confirms->sent, through)) != NULL)
-            settle(channel, sent, settlement.method);
-    } else if ((sent = tags_find(&confirms->sent, settlement.tag)) != NULL) {
+    if (settlement.multiple)
+        settle_through(channel, settlement.tag == 0 ? confirms->last_sent : settlement.tag,
+                       settlement.method);
+    else if ((sent = tags_find(&confirms->sent, settlement.tag)) != NULL)
         settle(channel, sent, settlement.method);
-    }
 
     channel->returns.wanted_unlisted = false;
     if (!confirms->diverged)

@@ -209,6 +209,7 @@ static void tick_channel(struct channel *channel)
 {
     waiting_tick(channel, CLIENT);
     waiting_tick(channel, BROKER);
+    confirms_flush(channel);
 }
 
 void connection_shut_down(struct connection *connection)
