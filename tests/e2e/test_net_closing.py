@@ -48,7 +48,7 @@ def bare_pair(request, start_proxy, cleanup, tmp_path):
     server = Unattended(cleanup)
     authority = Authority(tmp_path) if getattr(request, "param", False) else None
     proxy = start_proxy(upstream=f"{'amqps' if authority else 'amqp'}://{HOST}:{server.port}",
-                        upstream_ca=authority and authority.cert)
+                        upstream_ca=authority and authority.cert, handshake_timeout="5m")
     client = dial(cleanup, proxy).socket
     client.sendall(AMQP_1_0)
     upstream = server.accept()
