@@ -29,6 +29,7 @@ void oracle_deliveries_at_rest(const struct channel *channel);
 /* The proxy as a whole. `start` is where the new bytes begin. */
 void oracle_written(const struct link *link, enum side to, size_t start);
 void oracle_turn_ended(const struct replica *replica);
+void oracle_prompt(const struct world *world);  /* all that was in flight has arrived */
 void oracle_at_rest(const struct world *world); /* every wait has had time to end */
 void oracle_all_closed(const struct world *world);
 void oracle_all_stopped(const struct world *world);

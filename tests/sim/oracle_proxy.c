@@ -2,8 +2,10 @@
 #include "tests/sim/oracle.h"
 
 #include "tests/sim/heap.h"
+#include "tests/sim/rules.h"
 
 enum {
+    POLLING_MS = 2000, /* replicas learn of each other's claims only by asking again */
     HEAP_PER_REPLICA = 3 << 20,
     HEAP_PER_CONNECTION = 6 << 20,     /* 2 MiB may wait on each side, in buffers that double */
     FRAMES_IN_TRANSIT = 4 * FRAME_MAX, /* one coming and one going, each way */
@@ -45,6 +47,25 @@ void oracle_turn_ended(const struct replica *replica)
     if (has(world, TRANSACTIONS))
         allowed += 2 * world->most_held * world->scenario.replicas;
     REQUIRE(heap_in_use() <= allowed, "the core has %zu bytes of heap", heap_in_use());
+}
+
+/* A copy that nobody wakes is let go by its timeout, and would pass every other check. */
+void oracle_prompt(const struct world *world)
+{
+    if (!world->scenario.calm || world->first_lingered)
+        return;
+    for (unsigned i = 0; i < world->message_count; i++)
+        if (is_left_open(world->messages[i]))
+            return;
+    for (unsigned i = 0; i < world->message_count; i++) {
+        const struct message *message = world->messages[i];
+        const struct channel *channel = message->channel;
+        if (message->client_tag == 0 || happened(message->answered) ||
+            channel->client.state != OPEN || channel->link->client.state != OPEN)
+            continue;
+        REQUIRE(world->scenario.replicas > 1 && world->now_ms - message->begun.ms < POLLING_MS,
+                "m%u waits, with nothing to wait for", message->serial);
+    }
 }
 
 static void check_channel_at_rest(const struct channel *channel)

@@ -149,3 +149,14 @@ bool is_filtered(const struct world *world, enum queue queue)
 {
     return has(world, FILTERED_QUEUES) && (queue == WORK_QUEUE || queue == OTHER_WORK_QUEUE);
 }
+
+bool is_left_open(const struct message *message)
+{
+    const struct transaction *transaction = message->transaction;
+    if (!message->channel || !message->channel->link->connection)
+        return false;
+    if (!happened(message->fed))
+        return message->channel->link->client.asked_to_close;
+    return transaction && !transaction->rolled_back && !happened(transaction->commit_answered) &&
+           message->channel->client.state != CLOSED;
+}

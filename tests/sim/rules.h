@@ -40,6 +40,9 @@ bool surely_received(const struct delivery *delivery, const struct message *mess
 /* Whether its connection held the delivery unacked throughout the writing of the message. */
 bool surely_held(const struct delivery *delivery, const struct message *message);
 
+/* Its client has left it half written or uncommitted, and other copies may be waiting for it. */
+bool is_left_open(const struct message *message);
+
 bool is_filtered(const struct world *world, enum queue queue);
 
 #endif

@@ -3,7 +3,9 @@
 #include "tests/sim/broker.h"
 #include "tests/sim/client.h"
 #include "tests/sim/host.h"
+#include "tests/sim/oracle.h"
 #include "tests/sim/pipe.h"
+#include "tests/sim/rules.h"
 
 enum {
     MOST_ROUNDS = 100000,
@@ -28,9 +30,10 @@ static bool move_link(struct link *link)
 
 static bool move_replica(struct replica *replica)
 {
+    bool answered = false;
     while (host_take_shared_answer(replica))
-        continue;
-    return host_end_turn(replica);
+        answered = true;
+    return host_end_turn(replica) || answered;
 }
 
 void schedule_settle(struct world *world)
@@ -62,18 +65,6 @@ static void answer_overdue(struct replica *replica, uint64_t until_ms)
             schedule_shared_outage(replica);
         move_replica(replica);
     }
-}
-
-/* Its client has left it half written or uncommitted, and other copies may be waiting for it. */
-static bool is_left_open(const struct message *message)
-{
-    const struct transaction *transaction = message->transaction;
-    if (!message->channel || !message->channel->link->connection)
-        return false;
-    if (!happened(message->fed))
-        return message->channel->link->client.state == CLOSING;
-    return transaction && !transaction->rolled_back && !happened(transaction->commit_answered) &&
-           message->channel->client.state != CLOSED;
 }
 
 static void note_lingering(struct world *world)
@@ -118,6 +109,7 @@ void schedule_idle(struct world *world, uint64_t duration_ms)
 {
     uint64_t until_ms = world->now_ms + duration_ms;
     schedule_settle(world);
+    oracle_prompt(world);
     while (world->now_ms < until_ms) {
         schedule_stall(world, next_event_ms(world, until_ms) - world->now_ms);
         if (has(world, HEARTBEATS) && world->heartbeats_due_ms <= world->now_ms) {
@@ -127,4 +119,5 @@ void schedule_idle(struct world *world, uint64_t duration_ms)
         }
         schedule_settle(world);
     }
+    oracle_prompt(world);
 }
