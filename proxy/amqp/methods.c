@@ -6,7 +6,8 @@ enum {
     NACK_REQUEUE = 2,
     REJECT_REQUEUE = 1,
     CONSUME_NO_ACK = 2,
-    GET_NO_ACK = 1
+    GET_NO_ACK = 1,
+    CANCEL_NOWAIT = 1
 };
 
 bool decode_envelope(const struct frame *frame, struct envelope *envelope)
@@ -141,6 +142,27 @@ bool decode_leading_name(const struct frame *frame, struct text *name)
     struct reader reader = frame_arguments(frame);
     *name = read_short_string(&reader);
     return !reader.failed;
+}
+
+/* NULL if the frame is too short. */
+static uint8_t *cancel_flags(const struct frame *frame)
+{
+    struct reader reader = frame_arguments(frame);
+    read_short_string(&reader);
+    return reader.left == 0 ? NULL : frame->bytes + (reader.next - frame->bytes);
+}
+
+bool cancel_is_nowait(const struct frame *frame)
+{
+    const uint8_t *flags = cancel_flags(frame);
+    return flags != NULL && (*flags & CANCEL_NOWAIT) != 0;
+}
+
+void cancel_clear_nowait(const struct frame *frame)
+{
+    uint8_t *flags = cancel_flags(frame);
+    if (flags != NULL)
+        *flags &= (uint8_t)~CANCEL_NOWAIT;
 }
 
 struct text close_reply_text(const struct frame *frame)

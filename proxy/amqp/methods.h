@@ -76,6 +76,10 @@ MUST_USE bool decode_start_ok(const struct frame *frame, struct text *mechanism,
  * basic.consume-ok, cancel and cancel-ok. */
 MUST_USE bool decode_leading_name(const struct frame *frame, struct text *name);
 
+/* For basic.cancel. */
+bool cancel_is_nowait(const struct frame *frame);
+void cancel_clear_nowait(const struct frame *frame);
+
 /* The reply text of channel.close or connection.close, or nothing. */
 struct text close_reply_text(const struct frame *frame);
 

@@ -95,6 +95,11 @@ bool channel_may_wait(struct channel *channel)
     return true;
 }
 
+bool channel_may_filter(const struct channel *channel)
+{
+    return channel->unacked.mapped || channel->connection->engine->policy->consume_queue_count > 0;
+}
+
 static bool awaits_confirms(const struct channel *channel)
 {
     /* Nothing will come of a transaction that was never committed. */
@@ -223,8 +228,7 @@ static bool recover(struct channel *channel, const struct frame *frame)
     struct unacked *unacked = &channel->unacked;
     bool is_async = frame_method(frame) == AMQP_BASIC_RECOVER_ASYNC_METHOD;
     /* Only the reply tells which deliveries have lost their tags. */
-    bool needs_reply = is_async && (unacked->mapped ||
-                                    channel->connection->engine->policy->consume_queue_count > 0);
+    bool needs_reply = is_async && channel_may_filter(channel);
     unacked->recovers_outstanding += !is_async || needs_reply;
     unacked->recovers_unasked += needs_reply;
     flush_deliveries(channel);
@@ -235,13 +239,6 @@ static bool recover(struct channel *channel, const struct frame *frame)
                             &(amqp_basic_recover_t){.requeue = read_u8(&arguments) & 1});
     }
     return !needs_reply;
-}
-
-static bool is_nowait_cancel(const struct frame *frame)
-{
-    struct reader arguments = frame_arguments(frame);
-    read_short_string(&arguments);
-    return (read_u8(&arguments) & 1) != 0;
 }
 
 static bool is_settlement(amqp_method_number_t method)
@@ -287,8 +284,7 @@ static bool client_method(struct channel *channel, const struct frame *frame)
             return false;
         break;
     case AMQP_BASIC_CANCEL_METHOD:
-        if (is_nowait_cancel(frame))
-            consumers_cancel(channel, frame);
+        consumers_client_cancels(channel, frame);
         break;
     case AMQP_BASIC_RECOVER_METHOD:
     case AMQP_BASIC_RECOVER_ASYNC_METHOD:
@@ -394,13 +390,9 @@ bool channel_method(struct channel *channel, enum side from, const struct frame 
         return channel->state == CHANNEL_OPEN ? client_method(channel, frame)
                                               : client_method_when_shut(channel, frame);
     amqp_method_number_t method = frame_method(frame);
-    if (method == AMQP_BASIC_CANCEL_METHOD || method == AMQP_BASIC_CANCEL_OK_METHOD) {
-        /* The consumer's parked copies are dealt with first. */
-        if (consumers_cancel(channel, frame) && lane_has_parked(&channel->lanes[BROKER]))
-            return false;
-    } else if (!broker_method(channel, frame)) {
-        return true;
-    }
-    connection_forward(channel->connection, BROKER, frame_text(frame));
+    if (method == AMQP_BASIC_CANCEL_METHOD || method == AMQP_BASIC_CANCEL_OK_METHOD)
+        return consumers_broker_cancels(channel, frame);
+    if (broker_method(channel, frame))
+        connection_forward(channel->connection, BROKER, frame_text(frame));
     return true;
 }

@@ -59,6 +59,9 @@ uint64_t channel_give_up_ms(const struct channel *channel);
 /* False once that time has come. Until then, makes sure that the channel is run at that time. */
 bool channel_may_wait(struct channel *channel);
 
+/* Whether deliveries on it are being skipped, or could come to be. */
+bool channel_may_filter(const struct channel *channel);
+
 /* Whether closing now would forget a publish, or the fate of an id. */
 bool channel_is_busy(const struct channel *channel);
 

@@ -19,15 +19,20 @@ struct store_key consumer_key(const struct envelope *envelope)
     return tag_key(envelope->consumer_tag);
 }
 
-static bool remove_consumer(struct channel *channel, struct store_key key)
+static struct consumer *find_by_key(const struct channel *channel, struct store_key key)
 {
     struct keymap_node *node = keymap_find(&channel->consumers.by_tag, key);
-    if (node == NULL)
-        return false;
-    keymap_remove(&channel->consumers.by_tag, node);
+    return node == NULL ? NULL : CONTAINER_OF(node, struct consumer, node);
+}
+
+static void remove_consumer(struct channel *channel, struct store_key key)
+{
+    struct consumer *consumer = find_by_key(channel, key);
+    if (consumer == NULL)
+        return;
+    keymap_remove(&channel->consumers.by_tag, &consumer->node);
     channel->connection->budget.entries -= CONSUMER_COST;
-    free(CONTAINER_OF(node, struct consumer, node));
-    return true;
+    free(consumer);
 }
 
 static void describe(const struct channel *channel, const struct subscription *subscription,
@@ -49,8 +54,7 @@ static bool subscribe_getter(struct channel *channel, const struct subscription 
     bool is_same = getter->no_ack == subscription->no_ack &&
                    text_equal(name_text(&getter->queue), subscription->queue);
     /* A reply doesn't name its queue, and a skipped one is asked for again out of turn. */
-    if (consumers->gets_outstanding > 0 &&
-        (!is_same || channel->connection->engine->policy->consume_queue_count > 0) &&
+    if (consumers->gets_outstanding > 0 && (!is_same || channel_may_filter(channel)) &&
         channel_may_wait(channel))
         return false;
     if (!is_same)
@@ -93,12 +97,41 @@ void consumers_name(struct channel *channel, const struct frame *frame)
     keymap_add(&consumers->by_tag, node);
 }
 
-bool consumers_cancel(struct channel *channel, const struct frame *frame)
+static struct consumer *named_consumer(const struct channel *channel, const struct frame *frame)
 {
     struct text tag;
-    if (!decode_leading_name(frame, &tag) || !remove_consumer(channel, tag_key(tag)))
+    return decode_leading_name(frame, &tag) ? find_by_key(channel, tag_key(tag)) : NULL;
+}
+
+void consumers_client_cancels(struct channel *channel, const struct frame *frame)
+{
+    struct consumer *consumer = named_consumer(channel, frame);
+    if (consumer == NULL || !cancel_is_nowait(frame))
+        return;
+    if (!channel->unacked.mapped &&
+        !policy_filters_queue(channel->connection->engine->policy, name_text(&consumer->queue))) {
+        remove_consumer(channel, consumer->node.key);
+    } else if (!consumer->cancel_ok_unasked) {
+        /* Only the reply tells which delivery is the consumer's last. */
+        consumer->cancel_ok_unasked = true;
+        cancel_clear_nowait(frame);
+    }
+}
+
+bool consumers_broker_cancels(struct channel *channel, const struct frame *frame)
+{
+    struct consumer *consumer = named_consumer(channel, frame);
+    bool is_reply = frame_method(frame) == AMQP_BASIC_CANCEL_OK_METHOD;
+    bool unasked = consumer != NULL && consumer->cancel_ok_unasked;
+    if (consumer != NULL && !consumer->ending && lane_has_parked(&channel->lanes[BROKER])) {
+        consumer->ending = true;
+        waiting_wake_all(channel, BROKER);
         return false;
-    waiting_wake_all(channel, BROKER);
+    }
+    if (consumer != NULL && (is_reply || !unasked))
+        remove_consumer(channel, consumer->node.key);
+    if (!(is_reply && unasked))
+        connection_forward(channel->connection, BROKER, frame_text(frame));
     return true;
 }
 
@@ -132,12 +165,9 @@ static void apply_policy(struct connection *connection, struct consumer *consume
 
 struct consumer *consumer_find(struct channel *channel, const struct message *delivery)
 {
-    struct consumer *consumer = channel->consumers.getter;
-    if (delivery->envelope.method == AMQP_BASIC_DELIVER_METHOD) {
-        struct keymap_node *node =
-            keymap_find(&channel->consumers.by_tag, delivery->delivery.consumer);
-        consumer = node == NULL ? NULL : CONTAINER_OF(node, struct consumer, node);
-    }
+    struct consumer *consumer = delivery->envelope.method == AMQP_BASIC_DELIVER_METHOD
+                                    ? find_by_key(channel, delivery->delivery.consumer)
+                                    : channel->consumers.getter;
     if (consumer != NULL && consumer->generation != channel->connection->engine->policy_generation)
         apply_policy(channel->connection, consumer);
     return consumer;

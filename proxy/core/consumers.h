@@ -11,6 +11,8 @@ struct consumer {
     struct tally_row *row; /* NULL unless the queue is filtered */
     struct scope scope;
     bool no_ack;
+    bool ending; /* its parked deliveries must go now */
+    bool cancel_ok_unasked;
     struct name queue;
 };
 
@@ -29,8 +31,11 @@ MUST_USE bool consumers_subscribe(struct channel *channel, const struct frame *f
 /* basic.consume-ok. */
 void consumers_name(struct channel *channel, const struct frame *frame);
 
-/* basic.cancel or cancel-ok. Wakes the parked deliveries. False if the consumer was gone. */
-bool consumers_cancel(struct channel *channel, const struct frame *frame);
+/* The client's basic.cancel, which may be rewritten. */
+void consumers_client_cancels(struct channel *channel, const struct frame *frame);
+
+/* The broker's basic.cancel or cancel-ok. Forwards it. False if it must be offered again later. */
+MUST_USE bool consumers_broker_cancels(struct channel *channel, const struct frame *frame);
 
 void consumers_get_answered(struct channel *channel);
 
@@ -39,7 +44,7 @@ void consumers_get_again(struct channel *channel);
 
 struct store_key consumer_key(const struct envelope *envelope);
 
-/* NULL if it is unknown or was cancelled. */
+/* NULL if it is unknown. */
 struct consumer *consumer_find(struct channel *channel, const struct message *delivery);
 
 void consumers_reset(struct channel *channel);

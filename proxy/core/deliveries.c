@@ -87,7 +87,8 @@ enum verdict delivery_judge(struct channel *channel, struct message *message)
     /* Nothing may be delivered after the end of its channel or its consumer. */
     if (channel->state != CHANNEL_OPEN)
         return VERDICT_PASS;
-    if (consumer_find(channel, message) == NULL)
+    const struct consumer *consumer = consumer_find(channel, message);
+    if (consumer == NULL || consumer->ending)
         return needs_ack ? VERDICT_REQUEUE : VERDICT_PASS;
     return VERDICT_WAIT;
 }

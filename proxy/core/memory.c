@@ -1,6 +1,6 @@
 #include "proxy/core/memory.h"
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef AMQP_DEDUP_SANITIZE
 /* Reuse would hide a use after free from the sanitizer. */
 #define MAX_SPARES 0
 #else

@@ -110,8 +110,7 @@ static void commit_native(struct channel *channel)
 
 static bool must_emulate(const struct channel *channel)
 {
-    return channel->confirms.broker_confirms || channel->unacked.mapped ||
-           channel->connection->engine->policy->consume_queue_count > 0;
+    return channel->confirms.broker_confirms || channel_may_filter(channel);
 }
 
 bool transaction_method(struct channel *channel, const struct frame *frame)

@@ -28,6 +28,14 @@ static enum verdict judge(struct channel *channel, enum side from, struct messag
     return from == CLIENT ? publish_judge(channel, message) : delivery_judge(channel, message);
 }
 
+/* Time in a queue that moves is not waiting. Behind a head that ran out of time it is, or each
+ * copy would add its own full wait. */
+static uint64_t wait_began_ms(const struct held *held)
+{
+    const struct lane *lane = &held->channel->lanes[held->from];
+    return held->place == PLACE_QUEUE ? max_u64(held->since_ms, lane->moved_ms) : held->since_ms;
+}
+
 static uint64_t wait_ends_ms(const struct held *held)
 {
     const struct channel *channel = held->channel;
@@ -40,7 +48,7 @@ static uint64_t wait_ends_ms(const struct held *held)
     const struct connection *firsts = blocker != NULL ? blocker->channel->connection : own;
     if (own->blocked || firsts->blocked)
         return own->engine->now_ms + BLOCKED_RECHECK_MS;
-    return max_u64(held->since_ms, max_u64(own->unblocked_ms, firsts->unblocked_ms)) +
+    return max_u64(wait_began_ms(held), max_u64(own->unblocked_ms, firsts->unblocked_ms)) +
            WAIT_LIMIT_MS;
 }
 
@@ -49,8 +57,9 @@ static void plan_poll(const struct held *held)
     struct connection *connection = held->channel->connection;
     struct lane *lane = &held->channel->lanes[held->from];
     uint64_t now = connection->engine->now_ms;
-    uint64_t due = now + max_u64(MIN_POLL_MS, min_u64((now - held->since_ms) / 2, MAX_POLL_MS));
-    if (lane->poll_ms == 0)
+    uint64_t due =
+        now + max_u64(MIN_POLL_MS, min_u64((now - wait_began_ms(held)) / 2, MAX_POLL_MS));
+    if (lane->poll_ms == 0 || due < lane->poll_ms)
         lane->poll_ms = due;
     connection_wake_at(connection, lane->poll_ms);
 }
@@ -76,6 +85,8 @@ static bool resolve(struct held *held)
         verdict = VERDICT_PASS;
         if (held->from == CLIENT)
             retry_stop_waiting(held);
+    } else if (held->place == PLACE_QUEUE && message->waited) {
+        channel->lanes[held->from].moved_ms = connection->engine->now_ms;
     }
     lane_carry_out(channel, held->from, message, verdict, held_frames(held),
                    channel->lanes[held->from].filling != held);
