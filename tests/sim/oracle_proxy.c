@@ -63,7 +63,7 @@ void oracle_prompt(const struct world *world)
         if (message->client_tag == 0 || happened(message->answered) ||
             channel->client.state != OPEN || channel->link->client.state != OPEN)
             continue;
-        REQUIRE(world->scenario.replicas > 1 && world->now_ms - message->begun.ms < POLLING_MS,
+        REQUIRE(has(world, SHARED) && world->now_ms - message->begun.ms < POLLING_MS,
                 "m%u waits, with nothing to wait for", message->serial);
     }
 }
