@@ -51,6 +51,10 @@ static bool some_can_leave(const struct connection *connection, enum side from)
 
 bool budget_pauses(const struct connection *connection, enum side from)
 {
+    /* The sockets to a broker that reads nothing hold more publishes than can be tracked. */
+    if (from == CLIENT && connection->blocked && connection->budget.tight &&
+        !connection->outboxes[CLIENT].closed)
+        return true;
     size_t waiting = connection->budget.waiting[from];
     if (waiting == 0 && (from == CLIENT || connection->budget.parked_deliveries == 0))
         return false;

@@ -231,6 +231,7 @@ static bool recover(struct channel *channel, const struct frame *frame)
     bool needs_reply = is_async && channel_may_filter(channel);
     unacked->recovers_outstanding += !is_async || needs_reply;
     unacked->recovers_unasked += needs_reply;
+    transaction_recover(channel);
     flush_deliveries(channel);
     unacked_give_up(channel);
     if (needs_reply) {

@@ -103,6 +103,9 @@ bool connection_wants_input(const struct connection *connection, enum side from)
 {
     const struct input *input = &connection->inputs[from];
     const struct outbox *onward = &connection->outboxes[other_side(from)];
+    if (from == BROKER && connection->loses_deliveries &&
+        !outbox_is_empty(&connection->outboxes[BROKER]))
+        return false;
     return !input->ended && !input->stalled && (onward->closed || outbox_is_empty(onward)) &&
            (from == BROKER || connection->outboxes[from].backlog.size < MAX_UNREAD_OUTPUT) &&
            !budget_pauses(connection, from);
@@ -125,6 +128,11 @@ bool connection_finished(const struct connection *connection, enum side side)
         connection->inputs[side].ended || (side == BROKER && connection->done_with_broker);
     return input_over && connection->outboxes[side].closed &&
            outbox_is_empty(&connection->outboxes[side]);
+}
+
+bool connection_consumes_without_acks(const struct connection *connection)
+{
+    return connection->consumes_without_acks;
 }
 
 uint64_t connection_deadline(const struct connection *connection)

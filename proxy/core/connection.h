@@ -65,6 +65,10 @@ void connection_sent(struct connection *connection, enum side to, size_t size);
  * finish first, while the broker's stays open for confirms. Free the connection when both have. */
 bool connection_finished(const struct connection *connection, enum side side);
 
+/* The broker forgets such messages as it sends them, so reading on behind a client that has gone
+ * would empty their queue. */
+bool connection_consumes_without_acks(const struct connection *connection);
+
 /* When to call connection_wake, on the engine's clock. */
 uint64_t connection_deadline(const struct connection *connection);
 

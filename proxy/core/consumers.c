@@ -35,6 +35,11 @@ static void remove_consumer(struct channel *channel, struct store_key key)
     free(consumer);
 }
 
+static bool takes_direct_replies(const struct consumer *consumer)
+{
+    return text_is(name_text(&consumer->queue), "amq.rabbitmq.reply-to");
+}
+
 static void describe(const struct channel *channel, const struct subscription *subscription,
                      struct consumer *consumer)
 {
@@ -74,6 +79,8 @@ bool consumers_subscribe(struct channel *channel, const struct frame *frame)
 
     struct consumer *consumer = must_calloc(sizeof *consumer);
     describe(channel, &subscription, consumer);
+    consumer->drains_queue = consumer->no_ack && !takes_direct_replies(consumer);
+    channel->connection->consumes_without_acks |= consumer->drains_queue;
     consumer->node.key = subscription.consumer_tag.size > 0
                              ? tag_key(subscription.consumer_tag)
                              : unnamed_key(++consumers->unnamed_asked);
@@ -156,7 +163,7 @@ static void apply_policy(struct connection *connection, struct consumer *consume
     consumer->generation = connection->engine->policy_generation;
     consumer->row = NULL;
     /* Direct replies only look as if they shared a queue. */
-    if (queue.size == 0 || text_is(queue, "amq.rabbitmq.reply-to") ||
+    if (queue.size == 0 || takes_direct_replies(consumer) ||
         !policy_filters_queue(connection->engine->policy, queue))
         return;
     consumer->row = queue_row(connection, queue);

@@ -13,6 +13,7 @@ struct consumer {
     bool no_ack;
     bool ending; /* its parked deliveries must go now */
     bool cancel_ok_unasked;
+    bool drains_queue; /* no-ack, and not for direct replies */
     struct name queue;
 };
 

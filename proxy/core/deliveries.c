@@ -67,8 +67,25 @@ static bool tags_are_void(const struct channel *channel)
     return channel->state != CHANNEL_OPEN || channel->unacked.recovers_outstanding > 0;
 }
 
+/* Each no-ack delivery to a client that is leaving is lost, which is worse than an id unseen. */
+static void stop_delaying_departure(struct channel *channel)
+{
+    struct connection *connection = channel->connection;
+    uint64_t now = connection->engine->now_ms;
+    connection->loses_deliveries |= connection->outboxes[CLIENT].closed;
+    uint64_t *give_up_ms = connection->loses_deliveries || connection->give_up_ms != NO_DEADLINE
+                               ? &connection->give_up_ms
+                               : &channel->give_up_ms;
+    if (*give_up_ms == NO_DEADLINE && !connection->loses_deliveries)
+        return;
+    *give_up_ms = min_u64(*give_up_ms, now);
+    connection_wake_at(connection, now);
+}
+
 enum verdict delivery_judge(struct channel *channel, struct message *message)
 {
+    if (message->delivery.drains_queue && message->held == NULL)
+        stop_delaying_departure(channel);
     if (channel->connection->outboxes[CLIENT].closed)
         return VERDICT_DISCARD;
     if (!channel->unacked.mapped)

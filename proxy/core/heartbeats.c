@@ -23,7 +23,8 @@ static void keep_up(struct connection *connection, enum side from)
     uint64_t now = connection->engine->now_ms;
     struct pulse *pulse = &connection->pulses[from];
     struct outbox *outbox = &connection->outboxes[other_side(from)];
-    /* A quarter, because the peer's own next heartbeat may be a whole interval later. */
+    /* The peer's next heartbeat may come a whole interval after its last swallowed frame, and pika
+     * bears only 5 s more than that. So each such frame is made up for within a quarter. */
     uint64_t patience = interval_ms(connection) / 4;
     bool in_the_way = patience > 0 && !outbox->closed && proxy_is_in_the_way(connection, from);
 
@@ -33,7 +34,8 @@ static void keep_up(struct connection *connection, enum side from)
     }
     /* An unfinished frame is no reason to alter a stream, unless it trickles in. */
     uint64_t quiet_since = connection->altered ? pulse->written_ms : pulse->unrelayed_ms;
-    if (patience > 0 && (pulse->heard || in_the_way) && outbox_is_empty(outbox) &&
+    bool is_owed = connection->altered && pulse->unrelayed;
+    if (patience > 0 && (pulse->heard || in_the_way || is_owed) && outbox_is_empty(outbox) &&
         now >= (in_the_way ? pulse->written_ms : quiet_since) + patience) {
         struct frame_space space;
         outbox_copy(outbox, frame_encode_heartbeat(&space));
@@ -49,7 +51,7 @@ static void keep_up(struct connection *connection, enum side from)
     pulse->heard = false;
     outbox->written = false;
 
-    if (in_the_way)
+    if (in_the_way || (is_owed && pulse->unrelayed && patience > 0 && !outbox->closed))
         connection_wake_at(connection, pulse->written_ms + patience);
     if (patience > 0 && pulse->masked && !connection->inputs[from].ended)
         connection_wake_at(connection, max_u64(silence_ends_ms(connection, from), now + 1));

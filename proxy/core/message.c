@@ -222,6 +222,7 @@ static void describe_delivery(struct channel *channel, struct reading *reading,
     message->delivery.consumer = consumer_key(&message->envelope);
     const struct consumer *consumer = consumer_find(channel, message);
     message->delivery.no_ack = consumer != NULL && consumer->no_ack;
+    message->delivery.drains_queue = consumer != NULL && consumer->drains_queue;
     if (engine->marked_source_count == 0)
         return;
 

@@ -64,6 +64,7 @@ struct message {
             bool has_published_key;
             bool carries_retry_mark;
             bool no_ack;
+            bool drains_queue;
         } delivery;
     };
 

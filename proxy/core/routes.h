@@ -27,6 +27,7 @@ struct route {
 struct routes {
     struct route *cache;
     struct keymap header_exchanges;
+    struct keymap links; /* to exchanges that may yet turn out to route by headers */
     struct keymap rows;
 };
 

@@ -70,6 +70,8 @@ struct connection {
     bool client_gone;
     bool done_with_broker; /* the client has gone, and nothing of its work is left to wait for */
     bool blocked;
+    bool consumes_without_acks;
+    bool loses_deliveries; /* no-ack ones have come that the client can no longer be given */
 
     uint64_t deadline_ms;
     uint64_t handshake_ends_ms;

@@ -150,6 +150,13 @@ void transaction_committed(struct channel *channel)
     channel_ready(channel);
 }
 
+void transaction_recover(struct channel *channel)
+{
+    /* The broker has not seen the held acks, so it requeues those messages too. */
+    if (channel->transaction.state == TX_EMULATED)
+        forget_settlements(channel);
+}
+
 void transaction_reset(struct channel *channel)
 {
     waiting_discard(channel, CLIENT, PLACE_TRANSACTION);

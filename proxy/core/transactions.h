@@ -39,6 +39,9 @@ void transaction_settle(struct channel *channel, const struct frame *frame,
 /* The broker's tx.commit-ok. */
 void transaction_committed(struct channel *channel);
 
+/* The client's basic.recover. */
+void transaction_recover(struct channel *channel);
+
 void transaction_reset(struct channel *channel);
 
 #endif

@@ -163,6 +163,7 @@ void leg_close(struct leg *leg)
     }
     stop_watching(leg);
     linger(&leg->network->lingerers, leg->stream,
-           leg->side == BROKER && leg->heard ? BROKER_PATIENCE_MS : CLIENT_PATIENCE_MS);
+           leg->side == BROKER && leg->heard ? BROKER_PATIENCE_MS : CLIENT_PATIENCE_MS,
+           leg->side == CLIENT || !connection_consumes_without_acks(leg->connection));
     leg->stream = NO_STREAM;
 }

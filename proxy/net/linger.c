@@ -12,6 +12,7 @@ struct lingerer {
     struct event readable, writable, timer;
     size_t undelivered; /* when the timer last fired */
     bool input_ended;
+    bool may_discard;
 };
 
 static void release(struct lingerer *lingerer)
@@ -55,7 +56,12 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
     (void)what;
     struct lingerer *lingerer = context;
     char discarded[64 * 1024];
-    if (!tcp_read(fd, discarded, sizeof discarded).ended)
+    struct transfer read = tcp_read(fd, discarded, sizeof discarded);
+    if (read.size > 0 && !lingerer->may_discard) {
+        release(lingerer);
+        return;
+    }
+    if (!read.ended)
         return;
     lingerer->input_ended = true;
     event_del(&lingerer->readable);
@@ -73,7 +79,8 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
         release(lingerer);
 }
 
-void linger(struct lingerers *lingerers, struct stream stream, uint64_t patience_ms)
+void linger(struct lingerers *lingerers, struct stream stream, uint64_t patience_ms,
+            bool may_discard)
 {
     if (stream.tls)
         tls_close(stream.tls);
@@ -81,6 +88,7 @@ void linger(struct lingerers *lingerers, struct stream stream, uint64_t patience
     struct lingerer *lingerer = or_abort(calloc(1, sizeof *lingerer));
     lingerer->owner = lingerers;
     lingerer->stream = stream;
+    lingerer->may_discard = may_discard;
     lingerer->undelivered = undelivered(lingerer);
     LIST_INSERT_HEAD(&lingerers->all, lingerer, link);
     lingerers->count++;

@@ -19,8 +19,10 @@ struct lingerers {
     void *context;
 };
 
-/* Takes over the stream. Gives up on a peer that takes nothing for `patience_ms`. */
-void linger(struct lingerers *lingerers, struct stream stream, uint64_t patience_ms);
+/* Takes over the stream. Gives up on a peer that takes nothing for `patience_ms`, and on one that
+ * sends anything unless `may_discard`. */
+void linger(struct lingerers *lingerers, struct stream stream, uint64_t patience_ms,
+            bool may_discard);
 
 void linger_abandon_all(struct lingerers *lingerers);
 

@@ -226,6 +226,17 @@ static bool may_be_republish(const struct message *copy, const struct message *f
     return false;
 }
 
+/* Such a delivery ends the waits of a client that is leaving. */
+static bool had_no_ack_delivery(const struct link *link)
+{
+    for (unsigned i = 0; i < link->world->delivery_count; i++) {
+        const struct delivery *delivery = link->world->deliveries[i];
+        if (delivery->no_ack && delivery->channel->link == link)
+            return true;
+    }
+    return false;
+}
+
 /* Whether the proxy had every chance to learn that the first was accepted. */
 static bool should_be_known(const struct message *first, const struct message *copy)
 {
@@ -241,7 +252,8 @@ static bool should_be_known(const struct message *first, const struct message *c
     const struct channel *channel = first->channel;
     bool failed = channel->broker.failed || channel->client.misused ||
                   (first->transaction && has(world, NACKS));
-    return world->scenario.calm && !failed && !world->first_lingered;
+    return world->scenario.calm && !failed && !world->first_lingered &&
+           !had_no_ack_delivery(channel->link) && !had_no_ack_delivery(copy->channel->link);
 }
 
 /* The newest accepted copy before this one. NULL if none, or if an older one blurs its window. */
