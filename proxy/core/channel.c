@@ -297,7 +297,7 @@ static bool client_method(struct channel *channel, const struct frame *frame)
         break;
     case AMQP_EXCHANGE_DECLARE_METHOD:
     case AMQP_EXCHANGE_BIND_METHOD:
-        routes_learn(channel->connection, frame);
+        exchanges_learn(channel->connection, frame);
         break;
     default:
         break;

@@ -21,6 +21,7 @@ void engine_free(struct engine *engine)
     if (engine == NULL)
         return;
     route_cache_free(&engine->routes);
+    exchanges_free(&engine->exchanges);
     keymap_free(&engine->claims);
     keymap_free(&engine->holds);
     keymap_free(&engine->questions);

@@ -26,8 +26,6 @@ struct route {
 
 struct routes {
     struct route *cache;
-    struct keymap header_exchanges;
-    struct keymap links; /* to exchanges that may yet turn out to route by headers */
     struct keymap rows;
 };
 
@@ -41,8 +39,5 @@ struct tally_row *route_row(struct connection *connection, struct route *route);
 struct address route_address(const struct connection *connection, struct text bytes);
 
 struct tally_row *queue_row(struct connection *connection, struct text queue);
-
-/* Learns from exchange.declare and exchange.bind which exchanges route by headers. */
-void routes_learn(struct connection *connection, const struct frame *frame);
 
 #endif

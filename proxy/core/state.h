@@ -5,6 +5,7 @@
 #include "proxy/core/audit.h"
 #include "proxy/core/budget.h"
 #include "proxy/core/channel.h"
+#include "proxy/core/exchanges.h"
 #include "proxy/core/handshake.h"
 #include "proxy/core/heartbeats.h"
 #include "proxy/core/input.h"
@@ -28,6 +29,7 @@ struct engine {
     struct text bypass_header;
 
     struct routes routes;
+    struct exchanges exchanges;
     struct keymap claims;
     struct keymap holds;
     struct keymap questions;

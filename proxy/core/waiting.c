@@ -9,6 +9,8 @@
 
 /* However briskly its consumer is acking others. */
 #define DELIVERY_WAIT_CAP_MS 60000
+/* Each wake-up judges all parked copies again, so their deadlines are gathered. */
+#define DEADLINE_GRAIN_MS 50
 #define BLOCKED_RECHECK_MS 1000
 #define MIN_POLL_MS 2
 #define MAX_POLL_MS 200
@@ -77,7 +79,9 @@ static bool resolve(struct held *held)
         message->waited |= claim_is_contested(message);
         uint64_t ends_ms = min_u64(wait_ends_ms(held), channel_give_up_ms(channel));
         if (connection->engine->now_ms < ends_ms) {
-            connection_wake_at(connection, ends_ms);
+            connection_wake_at(connection, min_u64(ends_ms + DEADLINE_GRAIN_MS - 1 -
+                                                       (ends_ms - 1) % DEADLINE_GRAIN_MS,
+                                                   channel_give_up_ms(channel)));
             if (message->remote_claim == REMOTE_BUSY)
                 plan_poll(held);
             return false;
