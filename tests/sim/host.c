@@ -82,6 +82,13 @@ static void note_input(struct replica *replica, uint64_t source, const void *byt
     world->sightings[SAW_COMPARISON] += ledger_note(world->ledger, entry);
 }
 
+/* An input that comes while verdicts may still be under way. */
+static void note_event(struct world *world, uint64_t digest)
+{
+    if (world->ledger)
+        ledger_note(world->ledger, (struct ledger_entry){digest, .provisional = true});
+}
+
 /* In a run that is compared with its repeat, nothing is left to decide when the next input comes.
  */
 static bool after_input(struct replica *replica)
@@ -286,10 +293,7 @@ bool host_take_shared_answer(struct replica *replica)
     TRACE("    replica %td hears about ticket %llu%s", replica - replica->world->replicas,
           (unsigned long long)answer.ticket,
           answer.verdict == SHARED_UNAVAILABLE ? ": unavailable" : "");
-    if (replica->world->ledger)
-        ledger_note(
-            replica->world->ledger,
-            (struct ledger_entry){answer.key.words[0] + answer.verdict, .provisional = true});
+    note_event(replica->world, answer.key.words[0] + answer.verdict);
     begin_turn(replica);
     engine_shared_answer(replica->engine, &answer);
     return after_input(replica);
@@ -306,6 +310,7 @@ static void write_out(struct link *link, enum side to)
             return;
         if (socket->out.broken) {
             socket->write_failed = true;
+            note_event(link->world, SIDES * link->number + to);
             connection_output_failed(link->connection, to);
             return;
         }

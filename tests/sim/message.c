@@ -1,6 +1,7 @@
 #include "tests/sim/message.h"
 
 enum {
+    OVER_TIGHT_LIMITS = 20000,
     FLOOD_BODY_SIZE = 400000,
     LARGEST_PIECE = FRAME_MAX - 8,
     DELIVERY_SHIFT = 16
@@ -44,6 +45,8 @@ struct content content_draw(struct world *world, bool with_ids)
     struct content content = {.mandatory = one_in(random, 4)};
     content.body_pattern = (uint8_t)below(random, 2);
     content.body_size = body_sizes[below(random, COUNT(body_sizes))];
+    if (strikes(world, TIGHT_LIMITS, 6))
+        content.body_size = OVER_TIGHT_LIMITS;
     if (strikes(world, FLOOD, 8) || world->flooding)
         content.body_size = FLOOD_BODY_SIZE;
     if (strikes(world, MANY_ROUTES, 2))

@@ -64,6 +64,11 @@ static bool is_retry_since(const struct delivery *delivery, const struct deliver
     if (!message->retry_of || !before(acked->seen, message->begun) ||
         !surely_received(message->retry_of, message, message->arrived.ms))
         return false;
+    /* While no queue is filtered, nothing is marked as a retry. */
+    const struct world *world = world_of(delivery);
+    if (world->scenario.settings[0].policy.consume_queue_count == 0 &&
+        in_force_since(world, 0, message->retry_of->sent))
+        return false;
     return !happened(message->channel->link->replica->forgot);
 }
 
@@ -74,7 +79,8 @@ static bool may_be_skipped(const struct delivery *delivery)
     bool dropping = false;
     for (unsigned version = 0; version < VERSIONS; version++)
         dropping = dropping || (in_force_since(world, version, delivery->sent) &&
-                                rule_of(world, version, message)->mode == MODE_DROP);
+                                rule_of(world, version, message)->mode == MODE_DROP &&
+                                world->scenario.settings[version].policy.consume_queue_count > 0);
     if (!dropping || !is_filtered(world, message->content.queue) || message->content.headers.bypass)
         return false;
     uint64_t window_ms = longest_window_ms(world, message) + window_slack_ms(world);
@@ -132,13 +138,22 @@ static bool was_republished(const struct delivery *delivery, enum rule_index rul
     return false;
 }
 
+/* Deliveries that wait for the shared store are handed over unjudged before a close or recover-ok.
+ */
+static bool may_be_ending(const struct channel *channel)
+{
+    const struct client_channel *client = &channel->client;
+    return client->state != OPEN || channel->link->client.state != OPEN || client->misused ||
+           client->awaited == AMQP_BASIC_RECOVER_OK_METHOD ||
+           client->awaited == AMQP_TX_COMMIT_OK_METHOD;
+}
+
 void oracle_handed_over(const struct delivery *delivery)
 {
     const struct world *world = world_of(delivery);
     const struct message *message = delivery->message;
     const struct rule *rule = rule_of(world, 0, message);
-    if (!world->scenario.calm || delivery->channel->client.state != OPEN ||
-        delivery->channel->link->client.state != OPEN ||
+    if (!world->scenario.calm || may_be_ending(delivery->channel) ||
         !is_filtered(world, message->content.queue) || rule->mode != MODE_DROP ||
         rule->id.kind == ID_BODY || message->content.headers.bypass)
         return;

@@ -16,7 +16,9 @@ void oracle_written(const struct link *link, enum side to, size_t start)
 {
     const struct store *store = &link->replica->store;
     REQUIRE(store->committed == store->count, "output left before the store was committed");
-    if (!link->plain || link->disturbed || link->abandoned)
+    /* While a frame trickles in, the proxy must send the heartbeats that its sender can't. */
+    bool trickles = has(link->world, STALLS) && has(link->world, HEARTBEATS);
+    if (!link->plain || link->disturbed || link->abandoned || trickles)
         return;
     const struct bytes *out = &link->sockets[to].out.bytes;
     const struct bytes *in = &link->sockets[to == CLIENT ? BROKER : CLIENT].in.bytes;

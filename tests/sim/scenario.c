@@ -109,10 +109,11 @@ void scenario_draw(struct scenario *scenario, bool lockstep, struct random *rand
         has[i] = below(random, 100) < features[i].percent && (i < STALLS || faults);
         scenario->calm = scenario->calm && !(i >= STALLS && has[i]);
     }
-    /* These depend on the size of each read or write. */
+    /* What these hold up, and for how long, depends on the size of each read or write. */
     scenario->lockstep = lockstep;
     has[SMALL_SOCKETS] = has[SMALL_SOCKETS] && !lockstep;
     has[TIGHT_LIMITS] = has[TIGHT_LIMITS] && !lockstep;
+    has[AUDIT] = has[AUDIT] && !lockstep;
     /* A flood moves tens of megabytes, so few runs can afford one. */
     has[FLOOD] = !scenario->calm && !has[SMALL_SOCKETS] && !lockstep && one_in(random, 300);
     has[CONSUMERS] = has[CONSUMERS] || (has[REPUBLISHES] && has[FILTERED_QUEUES]);
@@ -134,5 +135,7 @@ void scenario_draw(struct scenario *scenario, bool lockstep, struct random *rand
         draw_changeable(&second->rules[i], true, random);
     if (has[RELOADS] && one_in(random, 2))
         second->policy.audit_exchange = NULL;
+    if (has[RELOADS] && one_in(random, 3))
+        first->policy.consume_queue_count = 0;
     trace_scenario(scenario);
 }
