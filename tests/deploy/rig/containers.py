@@ -16,6 +16,9 @@ RUN_OPTIONS = ["--pull=never", "--ulimit=nofile=4096:4096", "--ulimit=nproc=4096
 HARDENED = ["--read-only", "--read-only-tmpfs=false", "--cap-drop=all",
             "--security-opt=no-new-privileges"]
 BASE, IMAGE = "amqp-dedup-test-base", "amqp-dedup-test"
+# As dpkg is set up in Debian's slim images.
+SLIM = ["force-unsafe-io", "path-exclude=/usr/share/man/*", "path-exclude=/usr/share/locale/*",
+        "path-exclude=/usr/share/doc/*", "path-include=/usr/share/doc/*/copyright"]
 
 
 def podman(*arguments, **options):
@@ -25,7 +28,8 @@ def podman(*arguments, **options):
 def make_base(folder):
     """A minimal Debian 12 that stands in for debian:bookworm-slim. Later runs reuse it."""
     if subprocess.run([*PODMAN, "image", "exists", BASE]).returncode:
-        output("mmdebstrap", "--variant=minbase", "--mode=root", "bookworm", folder / "base.tar")
+        output("mmdebstrap", "--variant=minbase", "--mode=root",
+               *(f"--dpkgopt={option}" for option in SLIM), "bookworm", folder / "base.tar")
         podman("import", folder / "base.tar", BASE)
     return BASE
 
