@@ -151,6 +151,8 @@ struct fate delivery_conclude(struct channel *channel, struct message *message,
         settle_unseen(channel, message, AMQP_BASIC_ACK_METHOD);
     } else if (verdict == VERDICT_REQUEUE) {
         settle_unseen(channel, message, AMQP_BASIC_REJECT_METHOD);
+    } else {
+        channel->unacked.has_abandoned = true;
     }
     return (struct fate){.disposition = SKIP};
 }

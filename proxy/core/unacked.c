@@ -134,8 +134,8 @@ static void settle_through(struct channel *channel, struct settlement settlement
     struct unacked *unacked = &channel->unacked;
     bool reaches_untracked = unacked->untracked.count > 0 && through >= unacked->untracked.first;
     /* Else a `multiple` would also reach copies that the application has not seen or not meant. */
-    bool as_one = reaches_untracked ||
-                  (unacked->late_count == 0 && !lane_has_parked(&channel->lanes[BROKER]));
+    bool as_one = reaches_untracked || (unacked->late_count == 0 && !unacked->has_abandoned &&
+                                        !lane_has_parked(&channel->lanes[BROKER]));
     uint64_t highest = 0;
     for (struct delivered *entry;
          (entry = tags_first_through(&unacked->entries, through)) != NULL;) {

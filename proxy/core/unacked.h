@@ -12,7 +12,8 @@ struct unacked {
     bool mapped;       /* a filtered queue has delivered here; until then acks pass byte for byte */
     uint64_t last_tag;
     uint64_t highest_broker_tag;
-    size_t late_count; /* entries that were handed over after one with a higher broker tag */
+    size_t late_count;  /* entries that were handed over after one with a higher broker tag */
+    bool has_abandoned; /* a delivery was left, unseen, for the broker to requeue */
     uint64_t settled_ms;
     unsigned recovers_outstanding;
     unsigned recovers_unasked; /* of those, the ones whose reply the client doesn't expect */

@@ -153,7 +153,7 @@ def test_the_proxy_sends_no_heartbeats_for_a_dead_broker(linked_proxy, uplink, c
     uplink.last.down.wait_for(spec.Basic.Ack)
     uplink.last.down.hold()
     before = client.heartbeats
-    for _ in range(8):
+    for _ in range(5):  # at two intervals the proxy closes the connection
         client.send_bytes(frames.HEARTBEAT)
         client.listen(0.5)
     assert client.heartbeats - before <= 1
