@@ -295,6 +295,9 @@ static bool client_method(struct channel *channel, const struct frame *frame)
     case AMQP_QUEUE_DECLARE_METHOD:
         channel->consumers.last_declared.size = 0;
         break;
+    case AMQP_QUEUE_DELETE_METHOD:
+        consumers_queue_deleted(channel, frame);
+        break;
     case AMQP_EXCHANGE_DECLARE_METHOD:
     case AMQP_EXCHANGE_BIND_METHOD:
         exchanges_learn(channel->connection, frame);

@@ -142,6 +142,28 @@ bool consumers_broker_cancels(struct channel *channel, const struct frame *frame
     return true;
 }
 
+void consumers_queue_deleted(struct channel *channel, const struct frame *frame)
+{
+    struct reader arguments = frame_arguments(frame);
+    read_u16(&arguments);
+    struct text queue = read_short_string(&arguments);
+    struct keymap *all = &channel->consumers.by_tag;
+    if (channel->consumers.unnamed_named != channel->consumers.unnamed_asked)
+        return;
+    for (size_t i = 0; i < all->bucket_count; i++) {
+        for (struct keymap_node *node = all->buckets[i], *next; node != NULL; node = next) {
+            struct consumer *consumer = CONTAINER_OF(node, struct consumer, node);
+            next = node->next;
+            /* Each goes at the deletion after its own, as its last deliveries may be on their way.
+             */
+            if (consumer->queue_deleted && !consumer->cancel_ok_unasked)
+                remove_consumer(channel, node->key);
+            else
+                consumer->queue_deleted |= text_equal(name_text(&consumer->queue), queue);
+        }
+    }
+}
+
 void consumers_get_answered(struct channel *channel)
 {
     channel->consumers.gets_outstanding -= channel->consumers.gets_outstanding > 0;

@@ -11,6 +11,7 @@ struct consumer {
     struct tally_row *row; /* NULL unless the queue is filtered */
     struct scope scope;
     bool no_ack;
+    bool queue_deleted;
     bool ending; /* its parked deliveries must go now */
     bool cancel_ok_unasked;
     bool drains_queue; /* no-ack, and not for direct replies */
@@ -37,6 +38,9 @@ void consumers_client_cancels(struct channel *channel, const struct frame *frame
 
 /* The broker's basic.cancel or cancel-ok. Forwards it. False if it must be offered again later. */
 MUST_USE bool consumers_broker_cancels(struct channel *channel, const struct frame *frame);
+
+/* The client's queue.delete. Not every client is told that this ends the queue's consumers. */
+void consumers_queue_deleted(struct channel *channel, const struct frame *frame);
 
 void consumers_get_answered(struct channel *channel);
 

@@ -52,8 +52,7 @@ struct message {
             bool false_returns; /* the broker would return it though it was routed */
             /* As they stood on arrival, since the application may ack while this waits. */
             bool received;
-            bool marked; /* received once, perhaps longer ago than the window */
-            uint64_t mark_age_ms;
+            bool marked; /* delivered within the longest window, if no longer counted as received */
             bool held_here;
             uint8_t republished_keys; /* a bit for each of `received_keys` */
             uint8_t unshared_keys;    /* those that the shared store has not been told of */

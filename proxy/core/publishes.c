@@ -19,11 +19,9 @@ static bool is_deliberate(const struct message *message, uint64_t first_detail)
 
 static enum verdict judge_against_record(struct message *message, const struct store_record *record)
 {
-    /* A delivery since the record was made counts for as long as the record does. A copy that
-     * waited for the confirm came before any delivery that it doesn't know of. */
-    bool received = message->publish.received ||
-                    (message->publish.marked && message->publish.mark_age_ms <= record->age_ms) ||
-                    ((record->detail & DETAIL_DELIVERED) != 0 && !message->waited);
+    /* A copy that waited for the confirm came before any delivery that it doesn't know of. */
+    bool received =
+        message->publish.marked || ((record->detail & DETAIL_DELIVERED) != 0 && !message->waited);
     if (received && !message->publish.drop_republishes && is_deliberate(message, record->detail))
         return pass(message, REASON_REPUBLISH);
     message->age_ms = record->age_ms;
@@ -44,9 +42,9 @@ static enum verdict judge_id(struct channel *channel, struct message *message)
     struct store_record record;
     if (store_find(engine->store, message->key, &record) && record.age_ms < message->window_ms)
         return judge_against_record(message, &record);
-    if (message->publish.received && !message->publish.drop_republishes) {
+    if (message->publish.marked && !message->publish.drop_republishes) {
         const struct claim *first = claim_find(engine, message->key);
-        if (first == NULL || is_deliberate(message, first->detail))
+        if (first == NULL ? message->publish.received : is_deliberate(message, first->detail))
             return pass(message, REASON_REPUBLISH);
     }
 

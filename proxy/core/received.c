@@ -136,7 +136,7 @@ void received_inspect(const struct connection *connection, struct message *publi
         if (i > 0 || !publish->has_own_key)
             continue;
         publish->publish.marked = true;
-        publish->publish.mark_age_ms = held ? 0 : mark.age_ms;
+
         publish->publish.received =
             held || mark.age_ms < min_u64(mark.detail, publish->rule_window_ms);
         publish->publish.held_here =

@@ -119,3 +119,26 @@ def test_a_recover_between_an_ack_and_its_commit_does_not_close_the_channel(
     client.call(spec.Tx.Commit())
     client.sync()
     assert direct.bodies(queue, at_least=1) == [b"work"]
+
+
+def test_its_own_message_may_be_split_just_after_its_record_ends(
+        start_proxy, connect, direct, queue):
+    client, outgoing = connect(start_proxy(window="4s")), direct.queue()
+    assert client.publish_confirmed(queue, b"whole", message_id="a") == "ack"
+    time.sleep(3.5)
+    client.get(queue, no_ack=True)
+    time.sleep(0.6)
+    for part in range(3):
+        client.publish(outgoing, b"%d" % part, message_id="a", headers={"part": part})
+    assert client.outcomes() == ["ack"] * 3
+    assert direct.bodies(outgoing) == [b"0", b"1", b"2"]
+
+
+@local_only
+def test_consumers_that_end_with_their_queues_are_forgotten(proxy, connect):
+    client = connect(proxy)
+    for _ in range(50):
+        queue = client.call(spec.Queue.Declare(queue=unique(), exclusive=True)).method.queue
+        client.call(spec.Basic.Consume(queue=queue))
+        client.call(spec.Queue.Delete(queue=queue))
+    assert proxy.metric("held_bytes") < 2048
