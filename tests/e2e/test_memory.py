@@ -23,10 +23,9 @@ SOAK_ROUNDS = int(os.environ.get("E2E_SOAK_ROUNDS", 100))
 
 @pytest.fixture
 def proxy_defaults():
-    """ASan keeps 256 MB of freed memory by default, which would look like growth."""
-    options = os.environ.get("ASAN_OPTIONS", "")
-    return {"env": {"ASAN_OPTIONS":
-                    f"{options}:quarantine_size_mb=1:thread_local_quarantine_size_kb=64"}}
+    """Left alone, ASan keeps 256 MB of freed memory and every call stack that it has seen."""
+    frugal = "quarantine_size_mb=1:thread_local_quarantine_size_kb=64:malloc_context_size=2"
+    return {"env": {"ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:{frugal}"}}
 
 
 def memory(proxy):
@@ -212,4 +211,5 @@ def test_connection_churn(start_proxy, start_replica, direct, features):
     print(f"KiB after the warm-up and each fifth: {[reading // KIB for reading in readings]}; "
           f"{proxy.metric('connections_total'):.0f} connections")
     wait_until(lambda: descriptors(proxy) <= at_rest, f"{at_rest} descriptors")
-    assert readings[-1] - readings[0] < 512 * KIB
+    # Two at each end, since the allocator's own slack comes and goes.
+    assert min(readings[-2:]) - max(readings[:2]) < 384 * KIB
