@@ -7,18 +7,20 @@
 enum {
     POLLING_MS = 2000, /* replicas learn of each other's claims only by asking again */
     HEAP_PER_REPLICA = 3 << 20,
-    HEAP_PER_CONNECTION = 6 << 20,     /* 2 MiB may wait on each side, in buffers that double */
-    FRAMES_IN_TRANSIT = 4 * FRAME_MAX, /* one coming and one going, each way */
-    HELD_PAST_LIMIT = 64 << 10         /* a limit is noticed only after the read that crosses it */
+    HEAP_PER_CONNECTION = 6 << 20, /* 2 MiB may wait on each side, in buffers that double */
+    /* Each way, a connection may be past the limit by one read and one unfinished frame. */
+    IN_TRANSIT = 2 * (FRAME_MAX / 2 + 20000),
+    IN_TRANSIT_IN_FLOOD = 4 * FRAME_MAX
 };
 
 void oracle_written(const struct link *link, enum side to, size_t start)
 {
     const struct store *store = &link->replica->store;
     REQUIRE(store->committed == store->count, "output left before the store was committed");
-    /* While a frame trickles in, the proxy must send the heartbeats that its sender can't. */
-    bool trickles = has(link->world, STALLS) && has(link->world, HEARTBEATS);
-    if (!link->plain || link->disturbed || link->abandoned || trickles)
+    /* While a frame trickles in or a side is paused, the proxy must send heartbeats for it. */
+    bool held_up = has(link->world, HEARTBEATS) &&
+                   (has(link->world, STALLS) || has(link->world, TIGHT_LIMITS));
+    if (!link->plain || link->disturbed || link->abandoned || held_up)
         return;
     const struct bytes *out = &link->sockets[to].out.bytes;
     const struct bytes *in = &link->sockets[to == CLIENT ? BROKER : CLIENT].in.bytes;
@@ -40,7 +42,7 @@ void oracle_turn_ended(const struct replica *replica)
     size_t connections = 0;
     for (unsigned i = 0; i < world->link_count; i++)
         connections += world->links[i]->connection != NULL;
-    limit += HELD_PAST_LIMIT + (has(world, FLOOD) ? connections * FRAMES_IN_TRANSIT : 0);
+    limit += connections * (has(world, FLOOD) ? IN_TRANSIT_IN_FLOOD : IN_TRANSIT);
     REQUIRE(held <= limit, "the proxy holds more than its limit");
 
     size_t allowed =
