@@ -322,9 +322,18 @@ static void limit_prefetch(struct channel *channel)
             AMQP_BASIC_QOS_OK_METHOD);
 }
 
+/* A close that the proxy holds back may go a frame sooner or later, and so may what it gives up. */
+static void stop_comparing_if_held(const struct link *link)
+{
+    struct ledger *ledger = link->world->ledger;
+    if (ledger && ledger->repeating && engine_tally(link->replica->engine)->claims_now > 0)
+        ledger->diverged = true;
+}
+
 static void close_channel(struct channel *channel)
 {
     client_release_deliveries(channel, REQUEUED);
+    stop_comparing_if_held(channel->link);
     channel->client.state = CLOSING;
     send_on(channel, AMQP_CHANNEL_CLOSE_METHOD, &(amqp_channel_close_t){.reply_code = 200});
 }
@@ -452,6 +461,7 @@ void client_close(struct link *link)
     release_everything(link);
     link->client.state = CLOSING;
     link->client.asked_to_close = true;
+    stop_comparing_if_held(link);
     pipe_send_method(link, CLIENT, 0, AMQP_CONNECTION_CLOSE_METHOD,
                      &(amqp_connection_close_t){.reply_code = 200});
 }

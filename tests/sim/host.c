@@ -277,9 +277,7 @@ bool host_attend(struct link *link)
         return false;
     if (due)
         TRACE("    proxy %u reaches its deadline", link->number);
-    /* Unless the loop is late, a wake that one run has and the other lacks changes nothing. */
-    if (has(link->world, STALLS))
-        note_input(link->replica, link->number, "wake", 4);
+
     begin_turn(link->replica);
     connection_wake(link->connection);
     return after_input(link->replica);

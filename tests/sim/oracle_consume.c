@@ -166,8 +166,8 @@ void oracle_handed_over(const struct delivery *delivery)
         if (acked->wish != ACKED && !acked->no_ack)
             continue;
         bool known = before(acked->no_ack ? acked->seen : acked->settled, delivery->sent) &&
-                     !acked->transaction && rule_of(world, 0, first) == rule &&
-                     !first->content.headers.bypass &&
+                     !acked->transaction && !acked->channel->broker.failed &&
+                     rule_of(world, 0, first) == rule && !first->content.headers.bypass &&
                      acked->channel->link->replica == delivery->channel->link->replica;
         uint64_t age_ms = world->now_ms - acked->sent.ms;
         REQUIRE(!known || age_ms >= shortest_window_ms(world, first) ||

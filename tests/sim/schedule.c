@@ -83,6 +83,10 @@ void schedule_stall(struct world *world, uint64_t duration_ms)
     TRACE("--- %llu ms", (unsigned long long)until_ms);
     if (world->scenario.calm)
         note_lingering(world);
+    /* Otherwise an overdue timeout would fire with whichever piece of input came next. */
+    for (unsigned i = 0; i < world->link_count && world->scenario.lockstep; i++)
+        if (world->links[i]->connection && world->links[i]->deadline <= world->now_ms)
+            host_attend(world->links[i]);
 }
 
 static void send_heartbeats(struct link *link)
