@@ -1,5 +1,6 @@
 """What passes untouched, and how the ends of a connection learn of each other."""
 
+import contextlib
 import struct
 import time
 
@@ -153,7 +154,9 @@ def test_the_proxy_sends_no_heartbeats_for_a_dead_broker(linked_proxy, uplink, c
     uplink.last.down.wait_for(spec.Basic.Ack)
     uplink.last.down.hold()
     before = client.heartbeats
-    for _ in range(5):  # at two intervals the proxy closes the connection
-        client.send_bytes(frames.HEARTBEAT)
-        client.listen(0.5)
+    # After two intervals the proxy closes the connection, if it has masked the silence.
+    with contextlib.suppress(EOFError, ConnectionError):
+        for _ in range(8):
+            client.send_bytes(frames.HEARTBEAT)
+            client.listen(0.5)
     assert client.heartbeats - before <= 1
