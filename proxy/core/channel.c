@@ -184,8 +184,9 @@ static bool client_method_when_shut(struct channel *channel, const struct frame 
 {
     amqp_method_number_t method = frame_method(frame);
     enum channel_state state = channel->state;
+    /* The client's own close is owed a close-ok, however long it has waited. */
     if (state == CHANNEL_FAILING)
-        return !channel_may_wait(channel);
+        return method != AMQP_CHANNEL_CLOSE_METHOD && !channel_may_wait(channel);
     if (state == CHANNEL_CLOSING && method == AMQP_CHANNEL_OPEN_METHOD &&
         !channel->connection->closing) {
         channel->give_up_ms = NO_DEADLINE;

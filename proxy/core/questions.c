@@ -53,7 +53,7 @@ void question_mark(struct held *held, struct store_key key)
 {
     struct engine *engine = engine_of(held);
     await(held, &held->message.remote_mark,
-          shared_mark(engine->shared, key, ++engine->last_ticket, engine->longest_window_ms));
+          shared_mark(engine->shared, key, ++engine->last_ticket, engine->retry_mark_ms));
 }
 
 /* The copies that wait behind this one need not each ask again. */

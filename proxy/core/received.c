@@ -153,7 +153,7 @@ void received_republished(struct engine *engine, const struct message *publish)
             continue;
         struct store_key key = publish->received_keys[i];
         store_put(engine->store, STORE_REPUBLISHED, identity_republished_key(key),
-                  engine->longest_window_ms, 0);
+                  engine->retry_mark_ms, 0);
         /* The original may be acked long after that record has gone. */
         for (struct keymap_node *node = keymap_find(&engine->holds, key); node != NULL;
              node = keymap_find_next(node))

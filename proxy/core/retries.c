@@ -66,5 +66,5 @@ void retry_forwarded(struct engine *engine, struct message *publish)
     received_republished(engine, publish);
     while (publish->publish.unshared_keys != 0)
         shared_mark(engine->shared, take_unshared_key(publish), ++engine->last_ticket,
-                    engine->longest_window_ms);
+                    engine->retry_mark_ms);
 }
