@@ -77,11 +77,10 @@ static bool resolve(struct held *held)
         if (claim_is_contested(message) && !message->waited)
             connection->engine->tally.waits++;
         message->waited |= claim_is_contested(message);
-        uint64_t ends_ms = min_u64(wait_ends_ms(held), channel_give_up_ms(channel));
+        uint64_t grains = (wait_ends_ms(held) + DEADLINE_GRAIN_MS - 1) / DEADLINE_GRAIN_MS;
+        uint64_t ends_ms = min_u64(grains * DEADLINE_GRAIN_MS, channel_give_up_ms(channel));
         if (connection->engine->now_ms < ends_ms) {
-            connection_wake_at(connection, min_u64(ends_ms + DEADLINE_GRAIN_MS - 1 -
-                                                       (ends_ms - 1) % DEADLINE_GRAIN_MS,
-                                                   channel_give_up_ms(channel)));
+            connection_wake_at(connection, ends_ms);
             if (message->remote_claim == REMOTE_BUSY)
                 plan_poll(held);
             return false;
