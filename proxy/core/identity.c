@@ -101,6 +101,11 @@ struct store_key identity_republished_key(struct store_key received)
     return (struct store_key){{~received.words[0], ~received.words[1]}};
 }
 
+struct store_key identity_attempted_key(struct store_key published)
+{
+    return (struct store_key){{~published.words[0], published.words[1]}};
+}
+
 struct text identity_body_id(bool (*next)(void *context, struct text *piece), void *context,
                              char id[BODY_ID_SIZE])
 {

@@ -25,6 +25,9 @@ struct store_key identity_key(struct scope scope, struct text id);
 /* The STORE_REPUBLISHED key that goes with a STORE_RECEIVED key. */
 struct store_key identity_republished_key(struct store_key received);
 
+/* The key under which an attempt at a STORE_PUBLISHED key is noted, whatever comes of it. */
+struct store_key identity_attempted_key(struct store_key published);
+
 /* With ID_BODY the id is the body's SHA-256 in lower-case hex, as sha256sum prints it. */
 #define BODY_ID_SIZE 64
 

@@ -79,6 +79,8 @@ static void forward(struct channel *channel, struct message *message, struct cli
     if (message->publish.republished_keys != 0)
         retry_forwarded(channel->connection->engine, message);
     struct claim *claim = message_pass(channel, message);
+    if (claim != NULL)
+        retry_note_attempt(channel->connection->engine, message);
 
     /* Without a tag, its return could be taken for that of a later twin. An emulated commit waits
      * for confirms, and so does the record of an ack behind a publish. */

@@ -1,6 +1,7 @@
 #include "proxy/core/received.h"
 
 #include "proxy/core/claims.h"
+#include "proxy/core/retries.h"
 #include "proxy/core/state.h"
 
 struct hold {
@@ -142,6 +143,8 @@ void received_inspect(const struct connection *connection, struct message *publi
         publish->publish.held_here =
             connection->untracked > 0 || (held && find_hold(connection, key) != NULL);
     }
+    if (publish->publish.republished_keys != 0 && retry_repeats_attempt(engine, publish))
+        publish->publish.republished_keys &= (uint8_t)~1U;
     if (engine->shared != NULL)
         publish->publish.unshared_keys = publish->publish.republished_keys;
 }

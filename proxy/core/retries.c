@@ -5,6 +5,22 @@
 #include "proxy/core/received.h"
 #include "proxy/core/state.h"
 
+void retry_note_attempt(struct engine *engine, const struct message *publish)
+{
+    if (engine->policy->consume_queue_count > 0 && publish->window_ms > 0)
+        store_put(engine->store, STORE_PUBLISHED, identity_attempted_key(publish->key),
+                  publish->window_ms, publish->headers_digest);
+}
+
+/* The same three tests as for dropping it, had the first copy been recorded. */
+bool retry_repeats_attempt(const struct engine *engine, const struct message *publish)
+{
+    struct store_record attempt;
+    return publish->reason == REASON_FIRST && !publish->observe && !publish->publish.held_here &&
+           store_find(engine->store, identity_attempted_key(publish->key), &attempt) &&
+           attempt.age_ms < publish->window_ms && attempt.detail == publish->headers_digest;
+}
+
 static struct store_key take_unshared_key(struct message *publish)
 {
     int index = __builtin_ctz(publish->publish.unshared_keys);

@@ -11,6 +11,11 @@ struct engine;
 /* A retry that the shared store could not be told of carries its mark in this header. */
 #define RETRY_HEADER "x-dedup-retry"
 
+/* A producer whose confirm was lost sends again what the application may have received meanwhile.
+ * That is no retry of the application's, so each first copy is noted as it goes out. */
+void retry_note_attempt(struct engine *engine, const struct message *publish);
+bool retry_repeats_attempt(const struct engine *engine, const struct message *publish);
+
 /* Sees that other replicas will know the publish for a retry. Until then it should wait. True at
  * once for any other publish. */
 bool retry_is_announced(struct message *publish);
