@@ -57,12 +57,31 @@ static uint64_t recorded_by_ms(const struct delivery *delivery)
     return latest_ms;
 }
 
+/* Such a publish is dropped outright when the producer's first copy was confirmed. */
+static bool looks_like_producers_repeat(const struct message *retry)
+{
+    const struct world *world = retry->channel->link->world;
+    for (unsigned i = 0; i < world->delivery_count; i++)
+        if (surely_held(world->deliveries[i], retry))
+            return false;
+    for (unsigned i = 0; i < world->message_count; i++) {
+        const struct message *first = world->messages[i];
+        if (first != retry && first->channel && !first->retry_of &&
+            before(first->header_fed, retry->fed) &&
+            first->channel->link->replica == retry->channel->link->replica &&
+            may_be_copies(world, first, retry) && same_headers(first, retry))
+            return true;
+    }
+    return false;
+}
+
 /* A retry must come back, whatever became of the copies that the application had before it. */
 static bool is_retry_since(const struct delivery *delivery, const struct delivery *acked)
 {
     const struct message *message = delivery->message;
     if (!message->retry_of || !before(acked->seen, message->begun) ||
-        !surely_received(message->retry_of, message, message->arrived.ms))
+        !surely_received(message->retry_of, message, message->arrived.ms) ||
+        looks_like_producers_repeat(message))
         return false;
     /* While no queue is filtered, nothing is marked as a retry. */
     const struct world *world = world_of(delivery);
