@@ -27,7 +27,7 @@ def failures(setups, schedule):
             forbidden["duplicated by an application's death"] = [
                 found for found in ledger.duplicates
                 if schedule[round_of(found) - 1] == "application"]
-        if plan.proxies and not plan.publishers_proxied:
+        if plan.proxies and plan.consumers:
             forbidden["handed over again after its ack"] = ledger.after_ack
         for what, ids in forbidden.items():
             if ids:
