@@ -60,7 +60,10 @@ bool returns_match(struct channel *channel, const struct message *returned)
 {
     struct returns *returns = &channel->returns;
     const struct confirms *confirms = &channel->confirms;
-    if (confirms->claim_count == 0)
+    /* Until its commit-ok, returns are those of a committed transaction that had no claims. */
+    const struct transaction *transaction = &channel->transaction;
+    if (confirms->claim_count == 0 ||
+        (transaction->state == TX_NATIVE && transaction->commits_outstanding > 0))
         return true;
     returns_check_policy(channel, returned->publish.policy_generation);
     index_new_publishes(returns, confirms);
