@@ -73,7 +73,7 @@ enum contest claim_contest(struct channel *channel, struct message *message)
     if (engine->shared == NULL)
         return CONTEST_WON;
     if (message->remote_claim == REMOTE_UNASKED)
-        question_claim(message->held);
+        question_ask(message->held);
     return message->remote_claim == REMOTE_WON || message->remote_claim == REMOTE_UNAVAILABLE
                ? CONTEST_WON
                : CONTEST_OPEN;

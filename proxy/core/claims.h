@@ -10,7 +10,7 @@
 
 struct engine;
 
-/* A record's detail: a digest of the headers, and whether a published message came back to
+/* A STORE_PUBLISHED record's detail: a digest of the headers, and whether the message came back to
  * the application even before its confirm. */
 #define DETAIL_DELIVERED UINT64_C(1)
 #define DETAIL_HEADERS (STORE_DETAIL_MASK & ~DETAIL_DELIVERED)

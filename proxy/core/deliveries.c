@@ -16,27 +16,6 @@ static bool is_get(const struct message *message)
     return message->envelope.method == AMQP_BASIC_GET_OK_METHOD;
 }
 
-static struct store_key republished_key(const struct message *message)
-{
-    return identity_republished_key(message->received_keys[0]);
-}
-
-/* Another replica may have published it again as a retry, which only the shared store knows.
- * Without it, only an exact repeat of a message acked here is skipped. */
-static enum verdict judge_repeat(const struct engine *engine, struct message *message,
-                                 bool repeats_local)
-{
-    if (engine->shared == NULL)
-        return VERDICT_DROP;
-    if (message->held != NULL && message->remote_mark == REMOTE_UNASKED)
-        question_probe(message->held, republished_key(message));
-    if (message->remote_mark == REMOTE_UNASKED || message->remote_mark == REMOTE_ASKING)
-        return VERDICT_WAIT;
-    if (message->remote_mark == REMOTE_SEEN)
-        return pass(message, REASON_REPUBLISH);
-    return message->remote_mark == REMOTE_ABSENT || repeats_local ? VERDICT_DROP : VERDICT_PASS;
-}
-
 static enum verdict judge_id(struct channel *channel, struct message *message)
 {
     const struct engine *engine = channel->connection->engine;
@@ -48,14 +27,14 @@ static enum verdict judge_id(struct channel *channel, struct message *message)
         return VERDICT_PASS;
     if (store_find(engine->store, message->key, &record) && record.age_ms < message->window_ms) {
         message->age_ms = record.age_ms;
-        return judge_repeat(engine, message, record.detail == message->headers_digest);
+        return VERDICT_DROP;
     }
 
     enum contest contest = claim_contest(channel, message);
     if (contest == CONTEST_WON)
         return pass(message, REASON_FIRST);
     if (contest == CONTEST_LOST)
-        return judge_repeat(engine, message, false);
+        return VERDICT_DROP;
     return contest == CONTEST_UNSURE || (message->observe && claim_is_contested(message))
                ? VERDICT_PASS
                : VERDICT_WAIT;
@@ -127,8 +106,8 @@ static void hand_over(struct channel *channel, struct message *message, uint8_t 
     received_mark(engine, message);
     /* More parts or retries under this id may be further back in the queue. */
     if (message->row != NULL && message->outcome == REASON_REPUBLISH)
-        store_put(engine->store, STORE_REPUBLISHED, republished_key(message), engine->retry_mark_ms,
-                  0);
+        store_put(engine->store, STORE_REPUBLISHED,
+                  identity_republished_key(message->received_keys[0]), engine->retry_mark_ms, 0);
     if (message->reason != REASON_FIRST)
         message->outcome = message->reason;
     struct claim *claim = message->row != NULL ? message_pass(channel, message) : NULL;

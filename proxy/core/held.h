@@ -22,7 +22,7 @@ struct held {
     TAILQ_ENTRY(held) waiter_link;
     struct channel *channel;
     struct buffer frames;
-    struct question question;
+    struct keymap_node question; /* under its ticket, while the message is REMOTE_ASKING */
     uint64_t since_ms;
     struct client_tag tag; /* of a parked publish */
     enum side from;

@@ -236,7 +236,6 @@ static void describe_delivery(struct channel *channel, struct reading *reading,
         return;
     message->delivery.carries_retry_mark = reading->is_retry;
     if (filtered) {
-        message->headers_digest = headers_digest(reading);
         message->key = identity_key(consumer->scope, message->id);
         store_prefetch(engine->store, message->key);
     }

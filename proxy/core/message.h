@@ -8,14 +8,14 @@
 
 struct channel;
 
-/* Where a question to the shared store stands. */
+/* Where a claim in the shared store stands. */
 enum remote {
     REMOTE_UNASKED,
     REMOTE_ASKING,
     REMOTE_WON,
     REMOTE_SEEN,
     REMOTE_BUSY,
-    REMOTE_ABSENT,
+
     REMOTE_UNAVAILABLE
 };
 
@@ -55,7 +55,7 @@ struct message {
             bool marked; /* delivered within the longest window, if no longer counted as received */
             bool held_here;
             uint8_t republished_keys; /* a bit for each of `received_keys` */
-            uint8_t unshared_keys;    /* those that the shared store has not been told of */
+            bool needs_retry_header;
         } publish;
         struct {
             struct store_key consumer;
@@ -74,7 +74,7 @@ struct message {
     struct claim *blocker; /* the earlier copy's, while it waits for that */
     uint64_t age_ms;       /* of the first copy */
     enum remote remote_claim;
-    enum remote remote_mark;
+
     bool waited;
 
     /* These stay uninitialised where unused. */

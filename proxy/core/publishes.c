@@ -1,6 +1,7 @@
 #include "proxy/core/publishes.h"
 
 #include "proxy/core/claims.h"
+#include "proxy/core/received.h"
 #include "proxy/core/retries.h"
 #include "proxy/core/state.h"
 
@@ -70,14 +71,14 @@ enum verdict publish_judge(struct channel *channel, struct message *message)
                                                            : pass(message, message->reason);
     if (verdict == VERDICT_DROP && message->observe)
         verdict = pass(message, REASON_OBSERVED);
-    return verdict == VERDICT_PASS && !retry_is_announced(message) ? VERDICT_WAIT : verdict;
+    return verdict != VERDICT_DROP && !retry_carry_mark(message) ? VERDICT_WAIT : verdict;
 }
 
 static void forward(struct channel *channel, struct message *message, struct client_tag tag,
                     uint8_t *method_frame)
 {
     if (message->publish.republished_keys != 0)
-        retry_forwarded(channel->connection->engine, message);
+        received_republished(channel->connection->engine, message);
     struct claim *claim = message_pass(channel, message);
     if (claim != NULL)
         retry_note_attempt(channel->connection->engine, message);

@@ -145,8 +145,8 @@ void received_inspect(const struct connection *connection, struct message *publi
     }
     if (publish->publish.republished_keys != 0 && retry_repeats_attempt(engine, publish))
         publish->publish.republished_keys &= (uint8_t)~1U;
-    if (engine->shared != NULL)
-        publish->publish.unshared_keys = publish->publish.republished_keys;
+    publish->publish.needs_retry_header =
+        engine->shared != NULL && publish->publish.republished_keys != 0;
 }
 
 void received_republished(struct engine *engine, const struct message *publish)

@@ -2,7 +2,6 @@
 
 #include "proxy/amqp/properties.h"
 #include "proxy/amqp/table.h"
-#include "proxy/core/received.h"
 #include "proxy/core/state.h"
 
 void retry_note_attempt(struct engine *engine, const struct message *publish)
@@ -21,15 +20,8 @@ bool retry_repeats_attempt(const struct engine *engine, const struct message *pu
            attempt.age_ms < publish->window_ms && attempt.detail == publish->headers_digest;
 }
 
-static struct store_key take_unshared_key(struct message *publish)
-{
-    int index = __builtin_ctz(publish->publish.unshared_keys);
-    publish->publish.unshared_keys &= (uint8_t)(publish->publish.unshared_keys - 1);
-    return identity_republished_key(publish->received_keys[index]);
-}
-
 /* False if the content header has yet to arrive. */
-static bool carry_mark(struct held *held)
+static bool add_header(struct held *held)
 {
     struct frames rest = held_frames(held);
     struct frame method;
@@ -52,24 +44,6 @@ static bool carry_mark(struct held *held)
     return true;
 }
 
-bool retry_is_announced(struct message *publish)
-{
-    if (publish->held == NULL)
-        return publish->publish.unshared_keys == 0;
-    while (publish->publish.unshared_keys != 0 &&
-           (publish->remote_mark == REMOTE_UNASKED || publish->remote_mark == REMOTE_SEEN))
-        question_mark(publish->held, take_unshared_key(publish));
-    return publish->remote_mark == REMOTE_UNAVAILABLE ? carry_mark(publish->held)
-                                                      : publish->remote_mark != REMOTE_ASKING;
-}
-
-void retry_stop_waiting(struct held *held)
-{
-    struct message *publish = &held->message;
-    if (publish->publish.unshared_keys != 0 || publish->remote_mark == REMOTE_ASKING)
-        carry_mark(held);
-}
-
 bool retry_is_marked(const struct engine *engine, struct store_key received_key)
 {
     struct store_record record;
@@ -77,10 +51,9 @@ bool retry_is_marked(const struct engine *engine, struct store_key received_key)
            store_find(engine->store, identity_republished_key(received_key), &record);
 }
 
-void retry_forwarded(struct engine *engine, struct message *publish)
+bool retry_carry_mark(struct message *publish)
 {
-    received_republished(engine, publish);
-    while (publish->publish.unshared_keys != 0)
-        shared_mark(engine->shared, take_unshared_key(publish), ++engine->last_ticket,
-                    engine->retry_mark_ms);
+    if (publish->publish.needs_retry_header && publish->held != NULL && add_header(publish->held))
+        publish->publish.needs_retry_header = false;
+    return !publish->publish.needs_retry_header;
 }

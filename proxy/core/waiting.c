@@ -4,7 +4,6 @@
 #include "proxy/core/deliveries.h"
 #include "proxy/core/publishes.h"
 #include "proxy/core/received.h"
-#include "proxy/core/retries.h"
 #include "proxy/core/state.h"
 
 /* However briskly its consumer is acking others. */
@@ -86,8 +85,6 @@ static bool resolve(struct held *held)
             return false;
         }
         verdict = VERDICT_PASS;
-        if (held->from == CLIENT)
-            retry_stop_waiting(held);
     } else if (held->place == PLACE_QUEUE && message->waited) {
         channel->lanes[held->from].moved_ms = connection->engine->now_ms;
     }
@@ -278,7 +275,7 @@ static void poll_busy(struct lane *lane)
         struct held *held;
         TAILQ_FOREACH (held, &lane->places[place], link) {
             if (held->is_message && held->message.remote_claim == REMOTE_BUSY)
-                question_claim(held);
+                question_ask(held);
         }
     }
 }
