@@ -174,7 +174,7 @@ static void store_event(struct session *session)
         model_shared_go_down(&session->shared);
         break;
     case 1:
-        model_shared_recover(&session->shared);
+        session->shared.down = false;
         break;
     case 2:
         model_store_forget_oldest(&session->store, 1 + choice / 8);

@@ -148,10 +148,8 @@ void host_restart(struct replica *replica)
     model_store_crash(&replica->store);
     /* A dead process writes nothing, so what the core does while it is freed is undone. */
     struct store survivor = replica->store;
-    if (replica->shared) {
+    if (replica->shared)
         model_shared_go_down(replica->shared);
-        world->shared_failed = now(world);
-    }
     for (unsigned i = 0; i < world->link_count; i++) {
         struct link *link = world->links[i];
         if (link->replica != replica || !link->connection)

@@ -202,7 +202,7 @@ void assembly_begin(struct assembly *assembly, amqp_method_number_t method, amqp
         (struct assembly){.method = method, .exchange = exchange, .routing_key = routing_key};
 }
 
-/* The one change that the proxy may make: a retry carries what the shared store was not told. */
+/* The one change that the proxy may make: a retry carries a mark for the other replicas. */
 static bool has_retry_mark(const struct world *world, const struct message *message,
                            amqp_bytes_t header)
 {

@@ -5,8 +5,6 @@
 
 enum verb {
     CLAIM,
-    PROBE,
-    MARK,
     ACCEPT,
     RELEASE
 };
@@ -56,23 +54,18 @@ static void record(struct shared_entry *entry, uint64_t now_ms, uint64_t lifetim
     entry->seen_until_ms = now_ms + lifetime_ms;
 }
 
-static enum shared_verdict state_of(const struct shared_entry *entry, uint64_t now_ms)
-{
-    if (now_ms < entry->seen_until_ms)
-        return SHARED_SEEN;
-    return now_ms < entry->lease_until_ms ? SHARED_BUSY : SHARED_ABSENT;
-}
-
 static void run(struct shared_store *shared, struct shared_command *command)
 {
     struct shared_answer *answer = &command->answer;
     uint64_t now_ms = shared->server->now_ms;
     struct shared_entry *entry = entry_of(shared->server, answer->key);
     bool owned = entry->claimant == shared && entry->ticket == answer->ticket;
-    enum shared_verdict state = state_of(entry, now_ms);
-    bool too_old = state == SHARED_SEEN && now_ms - entry->seen_ms >= command->duration_ms;
+    bool seen = now_ms < entry->seen_until_ms;
+    bool absent = !seen && now_ms >= entry->lease_until_ms;
+    bool too_old = seen && now_ms - entry->seen_ms >= command->duration_ms;
+    enum shared_verdict state = seen ? SHARED_SEEN : SHARED_BUSY;
 
-    if (command->verb == CLAIM && (state == SHARED_ABSENT || too_old)) {
+    if (command->verb == CLAIM && (absent || too_old)) {
         *entry = (struct shared_entry){.next = entry->next,
                                        .key = entry->key,
                                        .claimant = shared,
@@ -80,8 +73,7 @@ static void run(struct shared_store *shared, struct shared_command *command)
                                        .lease_until_ms = UINT64_MAX};
         shared->claims_held++;
         state = SHARED_WON;
-    } else if (command->verb == MARK ||
-               (command->verb == ACCEPT && (owned || state == SHARED_ABSENT))) {
+    } else if (command->verb == ACCEPT && (owned || absent)) {
         record(entry, now_ms, command->duration_ms);
         state = SHARED_SEEN;
     } else if (command->verb == RELEASE && owned) {
@@ -94,19 +86,9 @@ static void run(struct shared_store *shared, struct shared_command *command)
     }
     command->done = true;
     TRACE("      shared: %s key %04x, ticket %llu: %s",
-          (const char *[]){"claim", "probe", "mark", "accept", "release"}[command->verb],
+          (const char *[]){"claim", "accept", "release"}[command->verb],
           (uint16_t)answer->key.words[0], (unsigned long long)answer->ticket,
-          (const char *[]){"won", "seen", "busy", "absent"}[state]);
-}
-
-static void keep_mark(struct shared_store *shared, const struct shared_command *command)
-{
-    if (command->verb != MARK)
-        return;
-    struct shared_command *kept = arena_take(sizeof *kept);
-    *kept = *command;
-    kept->next = shared->kept_marks;
-    shared->kept_marks = kept;
+          command->verb == CLAIM ? (const char *[]){"won", "seen", "busy"}[state] : "done");
 }
 
 static bool send_command(struct shared_store *shared, enum verb verb, struct store_key key,
@@ -117,10 +99,8 @@ static bool send_command(struct shared_store *shared, enum verb verb, struct sto
                                        .duration_ms = duration_ms,
                                        .asked_ms = shared->server->now_ms,
                                        .answer = {.key = key, .ticket = ticket}};
-    if (shared->down) {
-        keep_mark(shared, command);
+    if (shared->down)
         return false;
-    }
     *(shared->oldest ? &shared->newest->next : &shared->oldest) = command;
     shared->newest = command;
     return true;
@@ -141,17 +121,6 @@ void shared_accept(struct shared_store *shared, struct store_key key, uint64_t t
 void shared_release(struct shared_store *shared, struct store_key key, uint64_t ticket)
 {
     send_command(shared, RELEASE, key, ticket, 0);
-}
-
-bool shared_probe(struct shared_store *shared, struct store_key key, uint64_t ticket)
-{
-    return send_command(shared, PROBE, key, ticket, 0);
-}
-
-bool shared_mark(struct shared_store *shared, struct store_key key, uint64_t ticket,
-                 uint64_t lifetime_ms)
-{
-    return send_command(shared, MARK, key, ticket, lifetime_ms);
 }
 
 bool model_shared_run_next(struct shared_store *shared)
@@ -189,8 +158,6 @@ void model_shared_go_down(struct shared_store *shared)
 {
     shared->down = true;
     for (struct shared_command *command = shared->oldest; command; command = command->next) {
-        if (!command->done)
-            keep_mark(shared, command);
         command->done = true;
         command->answer.verdict = SHARED_UNAVAILABLE;
     }
@@ -198,12 +165,4 @@ void model_shared_go_down(struct shared_store *shared)
         if (entry->claimant == shared && entry->lease_until_ms == UINT64_MAX)
             entry->lease_until_ms = shared->server->now_ms + SHARED_LEASE_MS;
     shared->claims_held = 0;
-}
-
-void model_shared_recover(struct shared_store *shared)
-{
-    shared->down = false;
-    for (struct shared_command *mark = shared->kept_marks; mark; mark = mark->next)
-        run(shared, mark);
-    shared->kept_marks = NULL;
 }

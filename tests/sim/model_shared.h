@@ -20,7 +20,6 @@ struct shared_store {
     bool down;
     struct shared_command *oldest; /* not yet answered */
     struct shared_command *newest;
-    struct shared_command *kept_marks;
     unsigned claims_held;
 };
 
@@ -33,8 +32,8 @@ bool model_shared_next_answer(struct shared_store *shared, struct shared_answer 
 /* When the oldest command times out, or UINT64_MAX. */
 uint64_t model_shared_deadline(const struct shared_store *shared);
 
-/* Commands not yet run are lost, and every open question is answered SHARED_UNAVAILABLE. */
+/* Commands not yet run are lost, and every open question is answered SHARED_UNAVAILABLE. It is
+ * back when `down` is cleared. */
 void model_shared_go_down(struct shared_store *shared);
-void model_shared_recover(struct shared_store *shared);
 
 #endif

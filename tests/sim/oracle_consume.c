@@ -176,6 +176,11 @@ void oracle_handed_over(const struct delivery *delivery)
         !is_filtered(world, message->content.queue) || rule->mode != MODE_DROP ||
         rule->id.kind == ID_BODY || message->content.headers.bypass)
         return;
+    /* A copy with a shorter window may have taken the place of the record. */
+    for (unsigned i = 0; i < world->delivery_count; i++)
+        if (world->deliveries[i]->message->content.headers.ttl &&
+            same_queue_and_id(delivery, world->deliveries[i]))
+            return;
     for (unsigned i = 0; i < world->delivery_count; i++) {
         const struct delivery *acked = world->deliveries[i];
         const struct message *first = acked->message;

@@ -89,7 +89,7 @@ static void shared_store_moves(struct replica *replica)
             continue;
     if (replica->shared->down && one_in(random, 8)) {
         TRACE("replica %td has the shared store back", replica - replica->world->replicas);
-        model_shared_recover(replica->shared);
+        replica->shared->down = false;
     }
 }
 

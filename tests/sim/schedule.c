@@ -53,7 +53,6 @@ void schedule_shared_outage(struct replica *replica)
 {
     TRACE("replica %td loses the shared store", replica - replica->world->replicas);
     model_shared_go_down(replica->shared);
-    replica->world->shared_failed = now(replica->world);
 }
 
 /* The shared store answers within its timeout, if only to say that it is unavailable. */

@@ -318,7 +318,6 @@ struct world {
     struct shared_server shared_server;
     unsigned policy_version;
     struct moment reloaded;
-    struct moment shared_failed;
     bool flooding;
     bool first_lingered; /* long enough for a waiting copy to give up on it */
     uint64_t most_held;
