@@ -41,12 +41,4 @@ void shared_accept(struct shared_store *shared, struct store_key key, uint64_t t
 /* Ends a claim that was won with `ticket`, and records nothing. */
 void shared_release(struct shared_store *shared, struct store_key key, uint64_t ticket);
 
-/* Answers SEEN, BUSY, ABSENT or UNAVAILABLE, and changes nothing. */
-bool shared_probe(struct shared_store *shared, struct store_key key, uint64_t ticket);
-
-/* Records the key whatever it held. Answers SEEN or UNAVAILABLE. A mark keeps a retry from being
- * skipped, so one that can't be written now is kept, under a cap, and written on recovery. */
-bool shared_mark(struct shared_store *shared, struct store_key key, uint64_t ticket,
-                 uint64_t lifetime_ms);
-
 #endif

@@ -42,7 +42,7 @@ bool shared_idle(const struct shared_store *shared);
 
 void shared_close(struct shared_store *shared);
 
-/* For the admin commands: like shared_probe, but `done` gets the answer, always and exactly once.
+/* For the admin commands. `done` gets SEEN, BUSY, ABSENT or UNAVAILABLE, always and exactly once.
  * With `forget`, a record that is found is also removed. */
 void shared_inspect(struct shared_store *shared, struct store_key key, bool forget,
                     shared_answer_fn *done, void *context);
