@@ -149,6 +149,9 @@ static bool was_republished(const struct delivery *delivery, enum rule_index rul
         const struct message *message = world->messages[i];
         if (!message->channel || !same_id(source, message, delivery->message))
             continue;
+        /* Marked as a retry of an id from another source. */
+        if (message->arrived_marked)
+            return true;
         for (unsigned j = 0; j < world->delivery_count; j++)
             if (before(world->deliveries[j]->fed, message->arrived) &&
                 same_id(source, message, world->deliveries[j]->message))
