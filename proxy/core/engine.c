@@ -5,6 +5,7 @@ struct engine *engine_new(const struct policy *policy, struct store *store,
 {
     struct engine *engine = must_calloc(sizeof *engine);
     engine->store = store;
+    engine->keys.store = store;
     engine->shared = shared;
     engine->hooks = hooks;
     engine->arena = must_realloc(NULL, ARENA_SIZE);

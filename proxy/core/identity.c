@@ -10,12 +10,6 @@
 /* The padding's first byte and the length field. */
 #define MIN_PADDING 9
 
-static struct store_key key_of_state(const SHA256_CTX *hash)
-{
-    return (struct store_key){
-        {(uint64_t)hash->h[0] << 32 | hash->h[1], (uint64_t)hash->h[2] << 32 | hash->h[3]}};
-}
-
 static void put_key(uint8_t bytes[KEY_SIZE], struct store_key key)
 {
     store_integer(bytes, 8, key.words[0]);
@@ -75,25 +69,58 @@ struct scope identity_narrow(struct scope scope, struct text label, struct text 
     return (struct scope){finish(&hash)};
 }
 
-/* The first half of SHA-256(scope, id). A UUID fits one block, which is padded here and hashed
- * with a single call. */
 struct store_key identity_key(struct scope scope, struct text id)
 {
-    uint8_t block[SHA256_CBLOCK] = {0};
-    put_key(block, scope.digest);
+    uint8_t prefix[KEY_SIZE];
+    put_key(prefix, scope.digest);
     SHA256_CTX hash;
     SHA256_Init(&hash);
-    if (KEY_SIZE + id.size + MIN_PADDING > sizeof block) {
-        SHA256_Update(&hash, block, KEY_SIZE);
-        SHA256_Update(&hash, id.bytes, id.size);
-        return finish(&hash);
+    SHA256_Update(&hash, prefix, sizeof prefix);
+    SHA256_Update(&hash, id.bytes, id.size);
+    return finish(&hash);
+}
+
+void key_batch_add(struct key_batch *batch, struct scope scope, struct text id,
+                   struct store_key *key)
+{
+    if (batch->count == KEY_BATCH_SIZE)
+        key_batch_finish(batch);
+    size_t index = batch->count++;
+    batch->keys[index] = key;
+    batch->hashed[index] = id.size == 0 || KEY_SIZE + id.size + MIN_PADDING > KEY_BLOCK_SIZE;
+    if (batch->hashed[index]) {
+        *key = identity_key(scope, id);
+        return;
     }
-    if (id.size > 0)
-        memcpy(block + KEY_SIZE, id.bytes, id.size);
+    /* A UUID fits one block, which is padded here and hashed with a single call. */
+    uint8_t *block = memset(batch->blocks[index], 0, KEY_BLOCK_SIZE);
+    put_key(block, scope.digest);
+    memcpy(block + KEY_SIZE, id.bytes, id.size);
     block[KEY_SIZE + id.size] = 0x80;
-    store_integer(block + sizeof block - 8, 8, (KEY_SIZE + id.size) * 8);
-    SHA256_Transform(&hash, block);
-    return key_of_state(&hash);
+    store_integer(block + KEY_BLOCK_SIZE - 8, 8, (KEY_SIZE + id.size) * 8);
+}
+
+void key_batch_finish(struct key_batch *batch)
+{
+    if (batch->count == 0)
+        return;
+    SHA256_CTX initial;
+    SHA256_CTX hashes[KEY_BATCH_SIZE];
+    SHA256_Init(&initial);
+    for (size_t i = 0; i < batch->count; i++)
+        memcpy(hashes[i].h, initial.h, sizeof initial.h);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (!batch->hashed[i])
+            SHA256_Transform(&hashes[i], batch->blocks[i]);
+    }
+    for (size_t i = 0; i < batch->count; i++) {
+        const SHA_LONG *state = hashes[i].h;
+        if (!batch->hashed[i])
+            *batch->keys[i] = (struct store_key){
+                {(uint64_t)state[0] << 32 | state[1], (uint64_t)state[2] << 32 | state[3]}};
+        store_prefetch(batch->store, *batch->keys[i]);
+    }
+    batch->count = 0;
 }
 
 struct store_key identity_republished_key(struct store_key received)

@@ -20,7 +20,28 @@ struct scope identity_delivery_scope(enum store_kind kind, struct text vhost, st
 /* A scope narrowed by one more part, such as a CC header. */
 struct scope identity_narrow(struct scope scope, struct text label, struct text value);
 
+/* The first half of SHA-256(scope, id). */
 struct store_key identity_key(struct scope scope, struct text id);
+
+#define KEY_BATCH_SIZE 32
+#define KEY_BLOCK_SIZE 64
+
+/* Keys that are computed together. One hash waits on its own rounds, and one lookup on memory, but
+ * back to back they overlap. Set `store` and a `count` of 0 to begin. */
+struct key_batch {
+    const struct store *store;
+    size_t count;
+    struct store_key *keys[KEY_BATCH_SIZE];
+    bool hashed[KEY_BATCH_SIZE];
+    uint8_t blocks[KEY_BATCH_SIZE][KEY_BLOCK_SIZE];
+};
+
+/* Sets `key` to identity_key(scope, id), at the latest in key_batch_finish. */
+void key_batch_add(struct key_batch *batch, struct scope scope, struct text id,
+                   struct store_key *key);
+
+/* Also tells the store that the keys are about to be looked up. Leaves the batch empty. */
+void key_batch_finish(struct key_batch *batch);
 
 /* The STORE_REPUBLISHED key that goes with a STORE_RECEIVED key. */
 struct store_key identity_republished_key(struct store_key received);

@@ -5,8 +5,7 @@
 #include "proxy/core/state.h"
 #include "proxy/core/waiting.h"
 
-/* Messages are described this many at a time, so that the store's cache misses overlap. */
-#define BATCH_SIZE 16
+#define BATCH_SIZE KEY_BATCH_SIZE
 
 void lane_init(struct lane *lane)
 {
@@ -134,7 +133,8 @@ static bool read_whole_message(struct connection *connection, enum side from, st
         left -= frame_payload(&piece).size;
     }
     body.size -= scan.size;
-    if (message_describe(channel, &method, &header, &body, &whole->message) != DESCRIBED)
+    if (message_describe(channel, &method, &header, &body, &connection->engine->keys,
+                         &whole->message) != DESCRIBED)
         return false;
     whole->channel = channel;
     whole->frames = (struct frames){input->bytes, input->size - scan.size, SIZE_MAX};
@@ -148,6 +148,7 @@ bool lane_take_messages(struct connection *connection, enum side from, struct fr
     size_t count = 0;
     while (count < BATCH_SIZE && read_whole_message(connection, from, input, &batch[count]))
         count++;
+    key_batch_finish(&connection->engine->keys);
     for (size_t i = 0; i < count; i++)
         waiting_admit_message(batch[i].channel, from, &batch[i].message, batch[i].frames, true);
     if (count > 0)
@@ -169,7 +170,9 @@ static bool admit(struct channel *channel, enum side from, struct frames frames,
     struct frame method;
     frames_next(&scan, &method);
     struct message message;
-    enum description description = message_describe(channel, &method, header, body, &message);
+    struct key_batch *keys = &channel->connection->engine->keys;
+    enum description description = message_describe(channel, &method, header, body, keys, &message);
+    key_batch_finish(keys);
     if (description == DESCRIBED)
         waiting_admit_message(channel, from, &message, frames, body != NULL);
     else if (description == DESCRIPTION_TOO_DEEP)

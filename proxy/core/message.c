@@ -13,6 +13,7 @@ struct reading {
     struct route *route;
     struct properties properties;
     const struct frames *body;
+    struct key_batch *keys;
     bool needs_body;
 
     /* From one pass over the headers. */
@@ -126,29 +127,23 @@ static void read_own_id(struct reading *reading, struct message *message)
         message->reason = REASON_NO_ID;
 }
 
-static struct store_key published_key(struct reading *reading, struct text id)
+static struct scope published_scope(const struct reading *reading)
 {
     struct scope scope = route_scope(reading->connection, reading->route);
     if (reading->route->by_headers)
-        return identity_key(identity_narrow(scope, text_of("headers"), reading->properties.headers),
-                            id);
-    if ((reading->route->rule->scope & SCOPE_ROUTING_KEY) != 0) {
-        if (reading->cc.size > 0)
-            scope = identity_narrow(scope, text_of("CC"), reading->cc);
-        if (reading->bcc.size > 0)
-            scope = identity_narrow(scope, text_of("BCC"), reading->bcc);
-    }
-    return identity_key(scope, id);
+        return identity_narrow(scope, text_of("headers"), reading->properties.headers);
+    if ((reading->route->rule->scope & SCOPE_ROUTING_KEY) == 0)
+        return scope;
+    if (reading->cc.size > 0)
+        scope = identity_narrow(scope, text_of("CC"), reading->cc);
+    return reading->bcc.size > 0 ? identity_narrow(scope, text_of("BCC"), reading->bcc) : scope;
 }
 
-static void add_received_key(const struct connection *connection, struct message *message,
-                             struct text id)
+static void add_received_key(const struct reading *reading, struct message *message, struct text id)
 {
-    if (id.size == 0)
-        return;
-    struct store_key key = identity_key(connection->received_scope, id);
-    store_prefetch(connection->engine->store, key);
-    message->received_keys[message->received_key_count++] = key;
+    if (id.size > 0)
+        key_batch_add(reading->keys, reading->connection->received_scope, id,
+                      &message->received_keys[message->received_key_count++]);
 }
 
 /* A message can be published again on a route that takes its id from elsewhere, so the ids of all
@@ -156,7 +151,7 @@ static void add_received_key(const struct connection *connection, struct message
 static void add_received_keys(struct reading *reading, struct message *message, bool all_sources)
 {
     const struct engine *engine = reading->connection->engine;
-    add_received_key(reading->connection, message, message->id);
+    add_received_key(reading, message, message->id);
     message->has_own_key = message->received_key_count > 0;
     if (!all_sources || engine->marked_source_count == 1)
         return;
@@ -165,7 +160,7 @@ static void add_received_keys(struct reading *reading, struct message *message, 
         const struct id_source *source = &engine->marked_sources[i];
         if (message->received_key_count < POLICY_MAX_ID_SOURCES &&
             !id_source_equal(*source, reading->route->rule->id))
-            add_received_key(reading->connection, message, read_id(reading, source, space));
+            add_received_key(reading, message, read_id(reading, source, space));
     }
 }
 
@@ -200,8 +195,7 @@ static void describe_publish(struct reading *reading, struct message *message)
     if (message->reason != REASON_FIRST)
         return;
 
-    message->key = published_key(reading, message->id);
-    store_prefetch(engine->store, message->key);
+    key_batch_add(reading->keys, published_scope(reading), message->id, &message->key);
     message->headers_digest = headers_digest(reading);
     message->publish.route_hash = reading->route->hash;
     message->publish.drop_republishes = reading->route->rule->drop_republishes;
@@ -235,27 +229,25 @@ static void describe_delivery(struct channel *channel, struct reading *reading,
     if (message->reason != REASON_FIRST)
         return;
     message->delivery.carries_retry_mark = reading->is_retry;
-    if (filtered) {
-        message->key = identity_key(consumer->scope, message->id);
-        store_prefetch(engine->store, message->key);
-    }
+    if (filtered)
+        key_batch_add(reading->keys, consumer->scope, message->id, &message->key);
     if (engine->claims.count > 0 || store_may_hold(engine->store, STORE_PUBLISHED)) {
-        message->delivery.published_key = published_key(reading, message->id);
+        key_batch_add(reading->keys, published_scope(reading), message->id,
+                      &message->delivery.published_key);
         message->delivery.has_published_key = true;
-        store_prefetch(engine->store, message->delivery.published_key);
     }
 }
 
 enum description message_describe(struct channel *channel, const struct frame *method,
                                   const struct frame *header, const struct frames *body,
-                                  struct message *message)
+                                  struct key_batch *keys, struct message *message)
 {
     memset(message, 0, offsetof(struct message, received_keys));
     if (!decode_envelope(method, &message->envelope))
         return DESCRIPTION_MALFORMED;
     bool is_publish = message->envelope.method == AMQP_BASIC_PUBLISH_METHOD;
     struct reading reading = {
-        .connection = channel->connection, .body = body, .ttl_ms = UINT64_MAX};
+        .connection = channel->connection, .body = body, .keys = keys, .ttl_ms = UINT64_MAX};
     if (!decode_properties(header, &reading.properties)) {
         if (is_publish)
             return DESCRIPTION_MALFORMED;

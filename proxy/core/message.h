@@ -90,10 +90,11 @@ enum description {
 };
 
 /* Parses and fingerprints, and decides nothing, so it may run ahead of earlier messages. `body` is
- * all the body frames, or NULL if they are not at hand. */
+ * all the body frames, or NULL if they are not at hand. The keys are set once `keys` is finished.
+ */
 MUST_USE enum description message_describe(struct channel *channel, const struct frame *method,
                                            const struct frame *header, const struct frames *body,
-                                           struct message *message);
+                                           struct key_batch *keys, struct message *message);
 
 /* Counts a message that passes. Returns the claim to end when its fate is known, if any. */
 struct claim *message_pass(struct channel *channel, struct message *message);

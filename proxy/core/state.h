@@ -29,6 +29,7 @@ struct engine {
     size_t marked_source_count;
     struct text bypass_header;
 
+    struct key_batch keys; /* of the messages being described */
     struct routes routes;
     struct exchanges exchanges;
     struct keymap claims;
