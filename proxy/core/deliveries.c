@@ -20,12 +20,17 @@ static enum verdict judge_id(struct channel *channel, struct message *message)
 {
     const struct engine *engine = channel->connection->engine;
     struct store_record record;
-    if (message->delivery.carries_retry_mark || retry_is_marked(engine, message->received_keys[0]))
+    bool recorded =
+        store_find(engine->store, message->key, &record) && record.age_ms < message->window_ms;
+    /* A new mark wakes no one, so a copy that waits heeds it only when that wait ends. */
+    bool is_waiting = claim_is_contested(message) || message->remote_claim == REMOTE_ASKING;
+    if (message->delivery.carries_retry_mark ||
+        ((recorded || !is_waiting) && retry_is_marked(engine, message->received_keys[0])))
         return pass(message, REASON_REPUBLISH);
     message->outcome = REASON_UNSURE;
     if (channel->unacked.untracked.count > 0)
         return VERDICT_PASS;
-    if (store_find(engine->store, message->key, &record) && record.age_ms < message->window_ms) {
+    if (recorded) {
         message->age_ms = record.age_ms;
         return VERDICT_DROP;
     }
