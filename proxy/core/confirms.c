@@ -3,7 +3,6 @@
 
 /* How long a drop's ack waits to share a write with the confirms of the publishes before it. */
 #define DROP_ACK_DELAY_MS 5
-#define PREFETCH_AHEAD 16
 
 struct owed {
     struct tagged tagged;
@@ -155,11 +154,8 @@ static void settle(struct channel *channel, struct sent *sent, amqp_method_numbe
 /* The index was read for these ids a round trip ago, but that has often left the cache. */
 static void prefetch_claim(const struct channel *channel, size_t ahead)
 {
-    const struct tags *all = &channel->confirms.sent;
-    if (all->first + ahead >= all->end)
-        return;
-    const struct sent *sent = CONTAINER_OF(tags_at(all, all->first + ahead), struct sent, tagged);
-    if (sent->tagged.open && sent->claim != NULL)
+    const struct sent *sent = tags_ahead(&channel->confirms.sent, ahead);
+    if (sent != NULL && sent->claim != NULL)
         store_prefetch(channel->connection->engine->store, sent->claim->node.key);
 }
 

@@ -45,6 +45,16 @@ static inline void *tags_first_through(const struct tags *tags, uint64_t tag)
     return first != NULL && first->tag <= tag ? first : NULL;
 }
 
+/* How far ahead to look for what will be settled soon. */
+#define PREFETCH_AHEAD 16
+
+/* The entry so many places after the first, or NULL unless there is an open one. */
+static inline void *tags_ahead(const struct tags *tags, size_t places)
+{
+    size_t index = tags->first + places;
+    return index < tags->end && tags_at(tags, index)->open ? tags_at(tags, index) : NULL;
+}
+
 /* The index of the first entry, open or not, whose tag is at least `tag`. */
 size_t tags_seek(const struct tags *tags, uint64_t tag);
 

@@ -103,8 +103,20 @@ void unacked_publishes_settled(struct channel *channel)
     end_acked(channel, oldest == NULL ? UINT64_MAX : oldest->tagged.tag - 1, true);
 }
 
+/* Acks mostly come in order, and each leads to lookups that have long left the cache. */
+static void prefetch_later_ack(const struct channel *channel)
+{
+    const struct delivered *later = tags_ahead(&channel->unacked.entries, PREFETCH_AHEAD);
+    if (later == NULL || later->claim == NULL)
+        return;
+    store_prefetch(channel->connection->engine->store, later->claim->node.key);
+    store_prefetch(channel->connection->engine->store, later->claim->received_key);
+}
+
 static void close_entry(struct channel *channel, struct delivered *entry, bool acked)
 {
+    if (entry->claim != NULL)
+        prefetch_later_ack(channel);
     /* If the link died with an earlier publish on it, the broker would have missed this ack too,
      * and its redelivery is what makes the application publish again. So the id counts only
      * afterwards. */
