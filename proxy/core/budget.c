@@ -6,6 +6,9 @@
 #define MAX_WAITING ((size_t)2 * 1024 * 1024)
 /* An entry with its claim or hold, and its share of the tables that index them. */
 #define ENTRY_COST 256
+#define MIN_READ_SIZE ((size_t)16 * 1024)
+/* A tiny message takes some ten times its size once it is held. */
+#define READS_PER_ROOM 16
 
 /* What only the peers' next steps can free. */
 static size_t firm_bytes(const struct connection *connection)
@@ -62,6 +65,19 @@ bool budget_pauses(const struct connection *connection, enum side from)
     if (connection->streaming[from] > 0)
         return beyond(connection, 2) && some_can_leave(connection, from);
     return waiting > MAX_WAITING || beyond(connection, 2);
+}
+
+static uint64_t room_under(uint64_t limit, uint64_t used)
+{
+    return limit - min_u64(limit, used);
+}
+
+size_t budget_read_size(const struct connection *connection)
+{
+    const struct limits *limits = &connection->engine->policy->limits;
+    uint64_t room = min_u64(room_under(limits->max_held_per_connection / 2, own_bytes(connection)),
+                            room_under(limits->max_held / 2, overall_bytes(connection)));
+    return max_u64(MIN_READ_SIZE, min_u64(room / READS_PER_ROOM, MAX_READ_SIZE));
 }
 
 void budget_report(struct connection *connection)

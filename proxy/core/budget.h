@@ -11,11 +11,14 @@ struct budget {
     size_t entries;           /* unconfirmed publishes, unacked deliveries and consumers */
     size_t reported;          /* this connection's part of the engine's total */
     size_t firm_reported;
-    bool tight; /* no new id is claimed or tracked, and reads are small */
+    bool tight; /* no new id is claimed or tracked */
 };
 
 /* Whether to stop reading until some of the side's waiting messages have left. */
 bool budget_pauses(const struct connection *connection, enum side from);
+
+/* A read may end up held whole, so reads shrink as the limits come nearer. */
+size_t budget_read_size(const struct connection *connection);
 
 /* Call after each read. Closes a connection that has grown past a limit. */
 void budget_enforce(struct connection *connection);

@@ -62,7 +62,7 @@ void engine_set_time(struct engine *engine, uint64_t now_ms)
 
 bool engine_turn_is_full(const struct engine *engine)
 {
-    return ARENA_SIZE - engine->arena_used < SMALL_REMAINDER + READ_SIZE;
+    return ARENA_SIZE - engine->arena_used < MAX_CARRIED + MAX_READ_SIZE;
 }
 
 void engine_run_ready_channels(struct engine *engine)

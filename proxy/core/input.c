@@ -2,7 +2,7 @@
 
 /* Before the login, nothing needs more than a large token does. */
 #define MAX_HANDSHAKE_PAYLOAD ((size_t)1024 * 1024)
-#define TIGHT_READ_SIZE ((size_t)16 * 1024)
+#define STASH_READ_SIZE ((size_t)128 * 1024)
 #define HEADER_PATIENCE_MS 500
 #define HEADER_PATIENCE_BYTES ((size_t)1024 * 1024)
 
@@ -141,11 +141,13 @@ struct iovec connection_input_space(struct connection *connection, enum side fro
     input->stash_lent = false;
 
     budget_report(connection);
-    size_t size = connection->budget.tight ? TIGHT_READ_SIZE : READ_SIZE;
-    input->reading_to_stash = stash->size > SMALL_REMAINDER || engine_turn_is_full(engine);
-    if (input->reading_to_stash)
-        return (struct iovec){buffer_reserve(stash, size), size};
-    return (struct iovec){engine->arena + engine->arena_used + stash->size, size};
+    size_t size = budget_read_size(connection);
+    input->reading_to_stash = stash->size > (input->trickling ? SMALL_REMAINDER : MAX_CARRIED) ||
+                              engine_turn_is_full(engine);
+    if (!input->reading_to_stash)
+        return (struct iovec){engine->arena + engine->arena_used + stash->size, size};
+    size = min_u64(size, STASH_READ_SIZE);
+    return (struct iovec){buffer_reserve(stash, size), size};
 }
 
 static void parse_arena(struct connection *connection, enum side from, size_t size)
@@ -159,10 +161,7 @@ static void parse_arena(struct connection *connection, enum side from, size_t si
     buffer_consume(stash, stash->size);
     engine->arena_used += size;
 
-    struct text left = parse(connection, from, bytes, size);
-    if (left.size > SMALL_REMAINDER && !connection->budget.tight)
-        buffer_reserve(stash, left.size + READ_SIZE);
-    buffer_append(stash, left);
+    buffer_append(stash, parse(connection, from, bytes, size));
 }
 
 void connection_received(struct connection *connection, enum side from, size_t size)
@@ -172,12 +171,14 @@ void connection_received(struct connection *connection, enum side from, size_t s
     if (size == 0 || input->ended)
         return;
     connection->pulses[from].heard = true;
+    size_t offered = input->stash.size + size;
     if (input->reading_to_stash) {
         input->stash.size += size;
         input_resume(connection, from);
     } else {
         parse_arena(connection, from, size);
     }
+    input->trickling = input->stash.size == offered;
     if (input->stash.capacity > 0)
         connection->active_ms = connection->engine->now_ms;
     engine_run_ready_channels(connection->engine);
@@ -191,7 +192,7 @@ void input_end_turn(struct connection *connection, enum side from)
     input->stash_lent = false;
     if (input->refused)
         buffer_free(stash);
-    bool keeps_its_room = stash->size > SMALL_REMAINDER && !connection->budget.tight;
+    bool keeps_its_room = input->trickling && stash->size > SMALL_REMAINDER;
     if (!keeps_its_room && stash->capacity > 2 * (stash->size + SMALL_REMAINDER))
         buffer_shrink(stash);
 }

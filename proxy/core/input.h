@@ -6,10 +6,10 @@
 #include "proxy/core/buffer.h"
 #include "proxy/core/connection.h"
 
-#define READ_SIZE ((size_t)256 * 1024)
-#define ARENA_SIZE (3 * READ_SIZE)
-/* An unfinished frame up to this size is copied in front of the next read. A larger one stays
- * where it is, and the next read goes behind it. */
+#define MAX_READ_SIZE ((size_t)1024 * 1024)
+/* Unparsed bytes up to this size are copied in front of the next read. */
+#define MAX_CARRIED ((size_t)256 * 1024)
+#define ARENA_SIZE (2 * MAX_READ_SIZE)
 #define SMALL_REMAINDER ((size_t)16 * 1024)
 
 struct input {
@@ -17,6 +17,7 @@ struct input {
     struct text parsing; /* output may point into this until the turn ends */
     uint64_t crowded_ms; /* when frames got stuck behind a method whose header is missing */
     bool crowded;
+    bool trickling; /* the last read finished no frame, so the next goes behind the stash */
     bool reading_to_stash;
     bool stash_lent;
     bool stalled;
