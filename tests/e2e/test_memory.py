@@ -207,7 +207,8 @@ def test_connection_churn(start_proxy, start_replica, direct, features):
              else start_replica(max_ids=200, consume_queues="*"))
     at_rest = descriptors(proxy)
     rounds = SOAK_ROUNDS // len(queues)
-    readings = [churn(proxy, queues, count) for count in (10, *[rounds // 5] * 5)]
+    # The warm-up must also fill ASan's quarantine.
+    readings = [churn(proxy, queues, count) for count in (35, *[rounds // 5] * 5)]
     print(f"KiB after the warm-up and each fifth: {[reading // KIB for reading in readings]}; "
           f"{proxy.metric('connections_total'):.0f} connections")
     wait_until(lambda: descriptors(proxy) <= at_rest, f"{at_rest} descriptors")

@@ -55,8 +55,9 @@ def test_the_page_follows_the_proxy(start_proxy, connect, direct, queue, browser
     wait_until(lambda: texts("#exchanges td") == ["/", exchange, "100", "0", "300", "0", "75.0%"])
     assert texts("#forwarded, #dropped, #connections") == ["100", "300", "1"]
     assert len(heights("dropped")) > 1 and len(heights("forwarded")) > 1
-    assert browser.execute_script("return document.querySelector('meter').value") == 0.1
-    assert texts("#store")[0].startswith("100 of 1,000 ids")
+    # With --consume-queues each publish leaves two records.
+    assert browser.execute_script("return document.querySelector('meter').value") == 0.2
+    assert texts("#store")[0].startswith("200 of 1,000 ids")
 
     client.get(queue, no_ack=True)
     wait_until(lambda: texts("#queues td")[:3] == ["/", queue, "1"])
