@@ -212,5 +212,5 @@ def test_connection_churn(start_proxy, start_replica, direct, features):
     print(f"KiB after the warm-up and each fifth: {[reading // KIB for reading in readings]}; "
           f"{proxy.metric('connections_total'):.0f} connections")
     wait_until(lambda: descriptors(proxy) <= at_rest, f"{at_rest} descriptors")
-    # Two at each end, since the allocator's own slack comes and goes.
-    assert min(readings[-2:]) - max(readings[:2]) < 384 * KIB
+    # Two at each end, since the allocator's own slack comes and goes. ASan's is larger.
+    assert min(readings[-2:]) - max(readings[:2]) < (MIB if proxy.sanitized else 384 * KIB)

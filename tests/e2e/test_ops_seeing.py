@@ -188,5 +188,4 @@ def test_an_idle_proxy_is_small_and_seldom_wakes(proxy):
     wakes, began = status("voluntary_ctxt_switches"), time.monotonic()
     time.sleep(1)
     assert status("voluntary_ctxt_switches") - wakes < 10 * (time.monotonic() - began)
-    sanitized = b"__asan_init" in Path(f"/proc/{proxy.pid}/exe").read_bytes()
-    assert status("RssAnon") < (64 if sanitized else 4) * 1024
+    assert status("RssAnon") < (64 if proxy.sanitized else 4) * 1024

@@ -66,6 +66,10 @@ class Proxy:
         return self.process.pid
 
     @property
+    def sanitized(self):
+        return b"__asan_init" in Path(f"/proc/{self.pid}/exe").read_bytes()
+
+    @property
     def log(self):
         """Everything that it has written, across restarts."""
         return (self.folder / "log").read_text(errors="replace")
