@@ -21,7 +21,6 @@ static struct claim *claim_new(struct channel *channel, const struct message *me
                             .observed_in = message->observe ? message->row : NULL,
                             .lifetime_ms = message->window_ms,
                             .detail = message->headers_digest,
-
                             .kind = is_publish ? STORE_PUBLISHED : STORE_CONSUMED,
                             .exclusive = exclusive};
     if (is_publish)

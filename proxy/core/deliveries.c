@@ -5,12 +5,6 @@
 #include "proxy/core/retries.h"
 #include "proxy/core/state.h"
 
-static enum verdict pass(struct message *message, enum reason reason)
-{
-    message->outcome = reason;
-    return VERDICT_PASS;
-}
-
 static bool is_get(const struct message *message)
 {
     return message->envelope.method == AMQP_BASIC_GET_OK_METHOD;
@@ -26,7 +20,7 @@ static enum verdict judge_id(struct channel *channel, struct message *message)
     bool is_waiting = claim_is_contested(message) || message->remote_claim == REMOTE_ASKING;
     if (message->delivery.carries_retry_mark ||
         ((recorded || !is_waiting) && retry_is_marked(engine, message->received_keys[0])))
-        return pass(message, REASON_REPUBLISH);
+        return pass_as(message, REASON_REPUBLISH);
     message->outcome = REASON_UNSURE;
     if (channel->unacked.untracked.count > 0)
         return VERDICT_PASS;
@@ -37,7 +31,7 @@ static enum verdict judge_id(struct channel *channel, struct message *message)
 
     enum contest contest = claim_contest(channel, message);
     if (contest == CONTEST_WON)
-        return pass(message, REASON_FIRST);
+        return pass_as(message, REASON_FIRST);
     if (contest == CONTEST_LOST)
         return VERDICT_DROP;
     return contest == CONTEST_UNSURE || (message->observe && claim_is_contested(message))
@@ -76,13 +70,13 @@ enum verdict delivery_judge(struct channel *channel, struct message *message)
         return VERDICT_PASS;
     bool needs_ack = !message->delivery.no_ack;
     if (tags_are_void(channel) && (needs_ack || is_get(message)))
-        return is_get(message) ? pass(message, REASON_UNSURE) : VERDICT_DISCARD;
+        return is_get(message) ? pass_as(message, REASON_UNSURE) : VERDICT_DISCARD;
     if (message->row == NULL || message->reason != REASON_FIRST)
-        return pass(message, message->reason);
+        return pass_as(message, message->reason);
 
     enum verdict verdict = judge_id(channel, message);
     if (verdict == VERDICT_DROP && message->observe)
-        return pass(message, REASON_OBSERVED);
+        return pass_as(message, REASON_OBSERVED);
     if (verdict != VERDICT_WAIT)
         return verdict;
     /* Nothing may be delivered after the end of its channel or its consumer. */

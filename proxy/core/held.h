@@ -34,16 +34,17 @@ struct held {
 
 TAILQ_HEAD(held_list, held);
 
+/* For frames that were checked on their way in. */
+static inline struct frames frames_in(const struct buffer *buffer)
+{
+    return (struct frames){buffer_bytes(buffer), buffer->size, SIZE_MAX};
+}
+
 /* Joins the back of the lane's queue. `message` is NULL for a method. */
 struct held *held_new(struct channel *channel, enum side from, const struct message *message,
                       struct text frames);
 void held_append(struct held *held, struct text frames);
 void held_replace_frames(struct held *held, struct buffer frames);
-
-static inline struct frames held_frames(const struct held *held)
-{
-    return (struct frames){buffer_bytes(&held->frames), held->frames.size, SIZE_MAX};
-}
 
 /* To the back of that place. */
 void held_move(struct held *held, enum place place);

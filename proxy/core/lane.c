@@ -58,11 +58,6 @@ void channel_emit(struct channel *channel, enum side to, struct text frame)
         outbox_copy(&channel->connection->outboxes[to], frame);
 }
 
-static struct frames frames_in(const struct buffer *buffer)
-{
-    return (struct frames){buffer_bytes(buffer), buffer->size, SIZE_MAX};
-}
-
 static struct fate conclude(struct channel *channel, struct message *message, enum verdict verdict,
                             uint8_t *method_frame)
 {

@@ -82,6 +82,12 @@ struct message {
     char id_space[BODY_ID_SIZE];
 };
 
+static inline enum verdict pass_as(struct message *message, enum reason reason)
+{
+    message->outcome = reason;
+    return VERDICT_PASS;
+}
+
 enum description {
     DESCRIBED,
     DESCRIPTION_NEEDS_BODY,

@@ -5,12 +5,6 @@
 #include "proxy/core/retries.h"
 #include "proxy/core/state.h"
 
-static enum verdict pass(struct message *message, enum reason reason)
-{
-    message->outcome = reason;
-    return VERDICT_PASS;
-}
-
 /* For an id that the application has received: whether this publish is anything but the producer
  * repeating the first, whose detail is given. */
 static bool is_deliberate(const struct message *message, uint64_t first_detail)
@@ -24,7 +18,7 @@ static enum verdict judge_against_record(struct message *message, const struct s
     bool received =
         message->publish.marked || ((record->detail & DETAIL_DELIVERED) != 0 && !message->waited);
     if (received && !message->publish.drop_republishes && is_deliberate(message, record->detail))
-        return pass(message, REASON_REPUBLISH);
+        return pass_as(message, REASON_REPUBLISH);
     message->age_ms = record->age_ms;
     return VERDICT_DROP;
 }
@@ -46,12 +40,12 @@ static enum verdict judge_id(struct channel *channel, struct message *message)
     if (message->publish.marked && !message->publish.drop_republishes) {
         const struct claim *first = claim_find(engine, message->key);
         if (first == NULL ? message->publish.received : is_deliberate(message, first->detail))
-            return pass(message, REASON_REPUBLISH);
+            return pass_as(message, REASON_REPUBLISH);
     }
 
     enum contest contest = claim_contest(channel, message);
     if (contest == CONTEST_WON)
-        return pass(message, REASON_FIRST);
+        return pass_as(message, REASON_FIRST);
     if (contest == CONTEST_LOST)
         return VERDICT_DROP;
     message->outcome = REASON_UNSURE;
@@ -68,9 +62,9 @@ enum verdict publish_judge(struct channel *channel, struct message *message)
     if (channel->state != CHANNEL_OPEN)
         return channel->state == CHANNEL_FAILED ? VERDICT_DISCARD : VERDICT_PASS;
     enum verdict verdict = message->reason == REASON_FIRST ? judge_id(channel, message)
-                                                           : pass(message, message->reason);
+                                                           : pass_as(message, message->reason);
     if (verdict == VERDICT_DROP && message->observe)
-        verdict = pass(message, REASON_OBSERVED);
+        verdict = pass_as(message, REASON_OBSERVED);
     return verdict != VERDICT_DROP && !retry_carry_mark(message) ? VERDICT_WAIT : verdict;
 }
 

@@ -23,7 +23,7 @@ bool retry_repeats_attempt(const struct engine *engine, const struct message *pu
 /* False if the content header has yet to arrive. */
 static bool add_header(struct held *held)
 {
-    struct frames rest = held_frames(held);
+    struct frames rest = frames_in(&held->frames);
     struct frame method;
     struct frame header;
     struct properties properties;

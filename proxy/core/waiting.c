@@ -88,7 +88,7 @@ static bool resolve(struct held *held)
     } else if (held->place == PLACE_QUEUE && message->waited) {
         channel->lanes[held->from].moved_ms = connection->engine->now_ms;
     }
-    lane_carry_out(channel, held->from, message, verdict, held_frames(held),
+    lane_carry_out(channel, held->from, message, verdict, frames_in(&held->frames),
                    channel->lanes[held->from].filling != held);
     held_free(held);
     return true;
@@ -147,7 +147,7 @@ static bool advance_head(struct held *head)
     struct lane *lane = &channel->lanes[head->from];
     struct held_list *queue = &lane->places[PLACE_QUEUE];
     if (!head->is_message) {
-        struct frames frames = held_frames(head);
+        struct frames frames = frames_in(&head->frames);
         struct frame frame;
         frames_next(&frames, &frame);
         if (!channel_method(channel, head->from, &frame))

@@ -1,7 +1,7 @@
 #include "proxy/net/greeting.h"
 
-#include "proxy/net/allocate.h"
 #include "proxy/net/tls_wire.h"
+#include "proxy/ops/memory.h"
 
 struct greeting {
     struct network *network;
@@ -11,7 +11,7 @@ struct greeting {
 
 struct greeting *greeting_await(struct network *network, const struct callee *callee)
 {
-    struct greeting *greeting = or_abort(malloc(sizeof *greeting));
+    struct greeting *greeting = allocated(malloc(sizeof *greeting));
     *greeting = (struct greeting){network, *callee,
                                   network->turn.now_ms + network->profile->connect_timeout_ms};
     return greeting;

@@ -1,7 +1,7 @@
 #include "proxy/net/linger.h"
 
-#include "proxy/net/allocate.h"
 #include "proxy/net/turn.h"
+#include "proxy/ops/memory.h"
 
 #include <sys/socket.h>
 
@@ -85,7 +85,7 @@ void linger(struct lingerers *lingerers, struct stream stream, uint64_t patience
     if (stream.tls)
         tls_close(stream.tls);
 
-    struct lingerer *lingerer = or_abort(calloc(1, sizeof *lingerer));
+    struct lingerer *lingerer = allocated(calloc(1, sizeof *lingerer));
     lingerer->owner = lingerers;
     lingerer->stream = stream;
     lingerer->may_discard = may_discard;

@@ -1,10 +1,10 @@
 #include "proxy/net/listener.h"
 
-#include "proxy/net/allocate.h"
 #include "proxy/net/resolver.h"
 #include "proxy/net/tcp.h"
 #include "proxy/net/turn.h"
 #include "proxy/ops/log.h"
+#include "proxy/ops/memory.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -158,7 +158,7 @@ static const char *open_ports(struct listener *listener, struct event_base *even
 struct listener *listener_open(struct event_base *events, const struct endpoint *endpoint,
                                struct listener_hooks hooks, char *error, size_t error_size)
 {
-    struct listener *listener = or_abort(calloc(1, sizeof *listener));
+    struct listener *listener = allocated(calloc(1, sizeof *listener));
     listener->hooks = hooks;
     listener->spare_fd = -1;
     keep_spare(listener);

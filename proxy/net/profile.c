@@ -1,6 +1,6 @@
 #include "proxy/net/profile.h"
 
-#include "proxy/net/allocate.h"
+#include "proxy/ops/memory.h"
 
 static bool any_upstream_uses_tls(const struct server_options *options)
 {
@@ -29,7 +29,7 @@ static bool load_tls(struct profile *profile, const struct server_options *optio
 struct profile *profile_new(const struct server_options *options, char *error, size_t error_size)
 {
     struct profile *profile =
-        or_abort(malloc(sizeof *profile + options->upstream_count * sizeof *profile->upstreams));
+        allocated(malloc(sizeof *profile + options->upstream_count * sizeof *profile->upstreams));
     *profile = (struct profile){
         .references = 1,
         .has_upstream_certificate = options->upstream_tls.cert != NULL,

@@ -1,7 +1,7 @@
 #include "proxy/net/resolver.h"
 
-#include "proxy/net/allocate.h"
 #include "proxy/ops/log.h"
+#include "proxy/ops/memory.h"
 
 #include <event2/dns.h>
 #include <event2/event.h>
@@ -26,7 +26,7 @@ struct evdns_base *resolver_new(struct event_base *events)
 {
     evdns_set_log_fn(log_resolver_line);
     /* EVDNS_BASE_INITIALIZE_NAMESERVERS would fail where resolv.conf names no server. */
-    struct evdns_base *dns = or_abort(evdns_base_new(events, 0));
+    struct evdns_base *dns = allocated(evdns_base_new(events, 0));
     /* One lost packet must not use up the connect timeout. resolv.conf can override this. */
     evdns_base_set_option(dns, "timeout:", "2");
     evdns_base_set_option(dns, "getaddrinfo-allow-skew:", "2.5");
@@ -85,7 +85,7 @@ static void on_delivery(evutil_socket_t fd, short what, void *context)
 struct lookup *lookup_start(struct event_base *events, struct evdns_base *dns, const char *host,
                             uint16_t port, lookup_done_fn *done, void *context)
 {
-    struct lookup *lookup = or_abort(calloc(1, sizeof *lookup));
+    struct lookup *lookup = allocated(calloc(1, sizeof *lookup));
     lookup->done = done;
     lookup->context = context;
     event_assign(&lookup->delivery, events, -1, 0, on_delivery, lookup);

@@ -1,8 +1,8 @@
 #include "proxy/net/tls.h"
 
-#include "proxy/net/allocate.h"
 #include "proxy/net/tls_context.h"
 #include "proxy/net/tls_wire.h"
+#include "proxy/ops/memory.h"
 
 #include <openssl/err.h>
 #include <string.h>
@@ -28,7 +28,7 @@ struct tls {
 
 struct tls_scratch *tls_scratch_new(void)
 {
-    struct tls_scratch *scratch = or_abort(calloc(1, sizeof *scratch));
+    struct tls_scratch *scratch = allocated(calloc(1, sizeof *scratch));
     scratch->buffers.method = wire_method_new();
     return scratch;
 }
@@ -43,7 +43,7 @@ void tls_scratch_free(struct tls_scratch *scratch)
 
 struct tls *tls_new(struct tls_scratch *scratch, SSL *ssl, int fd)
 {
-    struct tls *tls = or_abort(malloc(sizeof *tls));
+    struct tls *tls = allocated(malloc(sizeof *tls));
     *tls = (struct tls){
         .scratch = scratch, .ssl = ssl, .wire = {.buffers = &scratch->buffers, .fd = fd}};
     BIO *bio = wire_bio_new(&tls->wire);
@@ -102,7 +102,7 @@ static void note_problem(struct tls *tls)
         problem = "it answered in plain text; "
                   "use amqp:// in --upstream, or the broker's TLS port (usually 5671)";
     free(tls->problem);
-    tls->problem = or_abort(strdup(problem));
+    tls->problem = allocated(strdup(problem));
     tls->protocol_failed = true;
 }
 

@@ -1,7 +1,7 @@
 #include "proxy/net/tls_context.h"
 
 #include "proxy/net/address.h"
-#include "proxy/net/allocate.h"
+#include "proxy/ops/memory.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -71,7 +71,7 @@ SSL_CTX *tls_context_load(enum tls_role role, const struct tls_files *files, cha
 {
     ERR_clear_error();
     SSL_CTX *context =
-        or_abort(SSL_CTX_new(role == TLS_LISTENER ? TLS_server_method() : TLS_client_method()));
+        allocated(SSL_CTX_new(role == TLS_LISTENER ? TLS_server_method() : TLS_client_method()));
     if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION)
         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     /* With no resumption, every connection is verified against today's CA file. */

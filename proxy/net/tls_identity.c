@@ -1,7 +1,7 @@
 #include "proxy/net/tls_identity.h"
 
-#include "proxy/net/allocate.h"
 #include "proxy/ops/log.h"
+#include "proxy/ops/memory.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -79,11 +79,11 @@ static void renew(struct tls_identity *identity)
 struct tls_identity *tls_identity_new(enum tls_role role, const struct tls_files *files,
                                       char *error, size_t error_size)
 {
-    struct tls_identity *identity = or_abort(calloc(1, sizeof *identity));
+    struct tls_identity *identity = allocated(calloc(1, sizeof *identity));
     identity->role = role;
     const char *paths[FILES] = {files->cert, files->key, files->ca};
     for (size_t i = 0; i < FILES; i++)
-        identity->paths[i] = paths[i] ? or_abort(strdup(paths[i])) : NULL;
+        identity->paths[i] = paths[i] ? allocated(strdup(paths[i])) : NULL;
     if (load(identity, read_stamps(identity), error, error_size))
         return identity;
     tls_identity_free(identity);
@@ -103,7 +103,7 @@ void tls_identity_free(struct tls_identity *identity)
 SSL *tls_identity_session(struct tls_identity *identity)
 {
     renew(identity);
-    SSL *ssl = or_abort(SSL_new(identity->context));
+    SSL *ssl = allocated(SSL_new(identity->context));
     if (identity->role == TLS_LISTENER)
         SSL_set_accept_state(ssl);
     else

@@ -1,6 +1,6 @@
 #include "proxy/net/tls_wire.h"
 
-#include "proxy/net/allocate.h"
+#include "proxy/ops/memory.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -42,7 +42,7 @@ static void send_outgoing(struct wire *wire)
     if (wire->output_failed) {
         drop_backlog(wire);
     } else if (left > 0) {
-        wire->backlog = or_abort(realloc(wire->backlog, wire->backlog_size + left));
+        wire->backlog = allocated(realloc(wire->backlog, wire->backlog_size + left));
         memcpy(wire->backlog + wire->backlog_size, records + sent, left);
         wire->backlog_size += left;
     }
@@ -109,7 +109,7 @@ static long bio_control(BIO *bio, int command, long number, void *pointer)
 
 BIO_METHOD *wire_method_new(void)
 {
-    BIO_METHOD *method = or_abort(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "batched socket"));
+    BIO_METHOD *method = allocated(BIO_meth_new(BIO_TYPE_SOURCE_SINK, "batched socket"));
     BIO_meth_set_write_ex(method, bio_write);
     BIO_meth_set_read_ex(method, bio_read);
     BIO_meth_set_ctrl(method, bio_control);
@@ -118,7 +118,7 @@ BIO_METHOD *wire_method_new(void)
 
 BIO *wire_bio_new(struct wire *wire)
 {
-    BIO *bio = or_abort(BIO_new(wire->buffers->method));
+    BIO *bio = allocated(BIO_new(wire->buffers->method));
     BIO_set_data(bio, wire);
     BIO_set_init(bio, 1);
     return bio;

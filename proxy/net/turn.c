@@ -1,22 +1,16 @@
 #include "proxy/net/turn.h"
 
+#include "proxy/ops/clock.h"
 #include "store/local.h"
 
 #include <time.h>
-
-static uint64_t clock_ms(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
 
 void turn_begin(struct turn *turn)
 {
     if (turn->open)
         return;
     turn->open = true;
-    struct store_time now = {clock_ms(CLOCK_REALTIME), clock_ms(CLOCK_BOOTTIME)};
+    struct store_time now = {clock_read_ms(CLOCK_REALTIME), clock_read_ms(CLOCK_BOOTTIME)};
     turn->now_ms = now.steady_ms;
     store_set_time(turn->store, now);
     engine_set_time(turn->engine, now.steady_ms);

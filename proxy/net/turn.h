@@ -4,6 +4,7 @@
 #define PROXY_NET_TURN_H
 
 #include "proxy/core/engine.h"
+#include "proxy/ops/clock.h"
 
 #include <event2/event.h>
 #include <event2/event_struct.h>
@@ -29,14 +30,9 @@ void turn_begin(struct turn *turn);
 /* Call after feeding input, as the last act of a callback: any pair may be freed. */
 void turn_end_if_full(struct turn *turn);
 
-static inline struct timeval timeval_from_ms(uint64_t ms)
-{
-    return (struct timeval){(time_t)(ms / 1000), (suseconds_t)(ms % 1000 * 1000)};
-}
-
 static inline void event_add_ms(struct event *event, uint64_t timeout_ms)
 {
-    struct timeval timeout = timeval_from_ms(timeout_ms);
+    struct timeval timeout = clock_interval(timeout_ms);
     event_add(event, &timeout);
 }
 

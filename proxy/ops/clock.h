@@ -1,4 +1,4 @@
-/* Time for logs, reports and timers. The window's own clocks are the server's. */
+/* Reading clocks, and time as libevent and the logs want it. */
 #ifndef PROXY_OPS_CLOCK_H
 #define PROXY_OPS_CLOCK_H
 

@@ -1,4 +1,4 @@
-/* As in the core, running out of memory aborts: everything that ops holds has a small cap. */
+/* As in the core, running out of memory aborts: a dead proxy loses nothing that it confirmed. */
 #ifndef PROXY_OPS_MEMORY_H
 #define PROXY_OPS_MEMORY_H
 
