@@ -34,7 +34,7 @@ def wait_for_all(setups, condition, what):
     try:
         wait_until(lambda: all([condition(setup) for setup in setups]), timeout=RECOVERY_TIME)
     except TimeoutError:
-        late = "; ".join(setup.plan.title for setup in setups if not condition(setup))
+        late = "; ".join(setup.progress() for setup in setups if not condition(setup))
         raise TimeoutError(f"{late}: waited {RECOVERY_TIME} s for {what}") from None
 
 
@@ -76,6 +76,7 @@ def main():
         open_round = processes.RawValue("i", 0)
         setups = [Setup(plan, folder / f"setup-{index}", broker, redis, open_round, cleanup)
                   for index, plan in enumerate(PLANS, 1)]
+        broker.save_declarations()
         failures = list(play(schedule, setups, broker, open_round, chance))
         for setup in setups:
             setup.stop_applications()

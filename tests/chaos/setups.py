@@ -94,6 +94,10 @@ class Setup:
         unfinished = self.plan.consumers and self.ledger.missing
         return not unfinished and not any(self.ledger.unconfirmed.values())
 
+    def progress(self):
+        unconfirmed = sum(map(len, self.ledger.unconfirmed.values()))
+        return f"{self.plan.title} ({len(self.ledger.confirmed)} confirmed, {unconfirmed} not)"
+
     def depth(self):
         with self._direct_channel() as channel:
             return channel.queue_declare(self._queue, passive=True).method.message_count

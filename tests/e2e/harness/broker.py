@@ -88,6 +88,11 @@ class Broker:
         wait_until(self._is_up, "RabbitMQ to start", timeout=180)
         return self
 
+    def save_declarations(self):
+        """RabbitMQ saves its list of quorum queues on a timer. One that is killed before that
+        comes back empty, and on 3.10 never elects a leader."""
+        self.ctl("eval", "[ok = dets:sync(Table) || Table <- dets:all()].")
+
     def kill(self):
         self.process.kill()
         self.process.wait()
