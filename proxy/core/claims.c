@@ -148,7 +148,9 @@ void claim_accept(struct claim *claim)
                       claim->ticket != 0 ? claim->ticket : ++engine->last_ticket,
                       claim->lifetime_ms);
     struct claim *rival = claim->exclusive ? NULL : claim_find(engine, key);
-    if (rival != NULL)
+    if (rival != NULL) {
         wake_waiters(rival);
+        channel_ready(rival->channel); /* its own copy may still be asking the shared store */
+    }
     claim_end(engine, claim);
 }
