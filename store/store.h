@@ -47,6 +47,10 @@ void store_prefetch(const struct store *store, struct store_key key);
 /* Finds the newest record of the key, committed or not, unless its lifetime is over. */
 bool store_find(struct store *store, struct store_key key, struct store_record *record);
 
+/* No record is found once it is older than the longest window in force. One with this lifetime is
+ * found until then, so it outlasts every older record however the window is changed. */
+#define STORE_ANY_WINDOW UINT64_MAX
+
 /* Records the key as of now, in place of any earlier record of it. */
 void store_put(struct store *store, enum store_kind kind, struct store_key key,
                uint64_t lifetime_ms, uint64_t detail);

@@ -105,8 +105,7 @@ static void hand_over(struct channel *channel, struct message *message, uint8_t 
     received_mark(engine, message);
     /* More parts or retries under this id may be further back in the queue. */
     if (message->row != NULL && message->outcome == REASON_REPUBLISH)
-        store_put(engine->store, STORE_REPUBLISHED,
-                  identity_republished_key(message->received_keys[0]), engine->retry_mark_ms, 0);
+        retry_mark(engine, message->received_keys[0]);
     if (message->reason != REASON_FIRST)
         message->outcome = message->reason;
     struct claim *claim = message->row != NULL ? message_pass(channel, message) : NULL;

@@ -47,7 +47,6 @@ void engine_set_policy(struct engine *engine, const struct policy *policy)
     engine->policy_generation++;
     engine->route_generation++;
     engine->longest_window_ms = policy_longest_window_ms(policy);
-    engine->retry_mark_ms = max_u64(engine->retry_mark_ms, engine->longest_window_ms);
     engine->bypass_header = text_of(policy->bypass_header != NULL ? policy->bypass_header : "");
     engine->marked_source_count =
         needs_received_ids(policy)

@@ -35,7 +35,7 @@ bool received_any(const struct connection *connection)
  * received, and in the rest it only shows a publish to be a retry. */
 static void put_mark(struct engine *engine, struct store_key key, uint64_t received_ms)
 {
-    store_put(engine->store, STORE_RECEIVED, key, engine->longest_window_ms, received_ms);
+    store_put(engine->store, STORE_RECEIVED, key, STORE_ANY_WINDOW, received_ms);
 }
 
 static uint64_t received_ms_left(const struct engine *engine, struct store_key key)
@@ -155,8 +155,7 @@ void received_republished(struct engine *engine, const struct message *publish)
         if ((publish->publish.republished_keys & 1U << i) == 0)
             continue;
         struct store_key key = publish->received_keys[i];
-        store_put(engine->store, STORE_REPUBLISHED, identity_republished_key(key),
-                  engine->retry_mark_ms, 0);
+        retry_mark(engine, key);
         /* The original may be acked long after that record has gone. */
         for (struct keymap_node *node = keymap_find(&engine->holds, key); node != NULL;
              node = keymap_find_next(node))

@@ -44,6 +44,12 @@ static bool add_header(struct held *held)
     return true;
 }
 
+void retry_mark(struct engine *engine, struct store_key received_key)
+{
+    store_put(engine->store, STORE_REPUBLISHED, identity_republished_key(received_key),
+              STORE_ANY_WINDOW, 0);
+}
+
 bool retry_is_marked(const struct engine *engine, struct store_key received_key)
 {
     struct store_record record;

@@ -16,6 +16,7 @@ struct engine;
 void retry_note_attempt(struct engine *engine, const struct message *publish);
 bool retry_repeats_attempt(const struct engine *engine, const struct message *publish);
 
+void retry_mark(struct engine *engine, struct store_key received_key);
 bool retry_is_marked(const struct engine *engine, struct store_key received_key);
 
 /* Gives a retry its header, if it needs one. False if it must be held, or wait for its properties.

@@ -24,7 +24,6 @@ struct engine {
     uint64_t policy_generation;
     uint64_t route_generation;
     uint64_t longest_window_ms;
-    uint64_t retry_mark_ms; /* never shrinks: a reload may bring an older ack's record back */
     struct id_source marked_sources[POLICY_MAX_ID_SOURCES]; /* of deliveries, as received */
     size_t marked_source_count;
     struct text bypass_header;

@@ -40,13 +40,15 @@ static void on_fault(void *context, const char *client, enum fault fault, const 
     world->sightings[SAW_HELD_LIMIT] += fault == FAULT_HELD_LIMIT;
 }
 
-static struct settings *copy_settings(const struct world *world)
+static void take_settings(struct replica *replica)
 {
+    const struct world *world = replica->world;
     struct settings *copy = malloc(sizeof *copy);
     REQUIRE(copy, "out of memory");
     *copy = world->scenario.settings[world->policy_version];
     copy->policy.rules = copy->rules;
-    return copy;
+    replica->settings = copy;
+    replica->store.longest_window_ms = policy_longest_window_ms(&copy->policy);
 }
 
 static void begin_turn(struct replica *replica)
@@ -105,7 +107,7 @@ void host_start(struct replica *replica)
         replica->shared = arena_take(sizeof *replica->shared);
         replica->shared->server = &world->shared_server;
     }
-    replica->settings = copy_settings(world);
+    take_settings(replica);
     struct engine_hooks hooks = {.dropped = on_dropped, .fault = on_fault, .context = world};
     replica->engine =
         engine_new(&replica->settings->policy, &replica->store, replica->shared, hooks);
@@ -166,7 +168,7 @@ void host_reload(struct replica *replica)
 {
     struct settings *old = replica->settings;
     begin_turn(replica);
-    replica->settings = copy_settings(replica->world);
+    take_settings(replica);
     engine_set_policy(replica->engine, &replica->settings->policy);
     free(old);
 }

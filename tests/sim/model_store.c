@@ -8,9 +8,15 @@ static struct model_record *record_at(const struct store *store, size_t position
     return &store->records[position % MODEL_STORE_RECORDS];
 }
 
+static uint64_t lifetime_of(const struct store *store, const struct model_record *record)
+{
+    uint64_t most_ms = store->longest_window_ms;
+    return most_ms != 0 && most_ms < record->lifetime_ms ? most_ms : record->lifetime_ms;
+}
+
 static bool is_live(const struct store *store, const struct model_record *record)
 {
-    return store->now_ms - record->put_ms < record->lifetime_ms;
+    return store->now_ms - record->put_ms < lifetime_of(store, record);
 }
 
 void store_prefetch(const struct store *store, struct store_key key)
@@ -28,7 +34,7 @@ bool store_find(struct store *store, struct store_key key, struct store_record *
         if (!is_live(store, found))
             return false;
         uint64_t age_ms = store->now_ms - found->put_ms;
-        *record = (struct store_record){age_ms, found->lifetime_ms - age_ms, found->detail};
+        *record = (struct store_record){age_ms, lifetime_of(store, found) - age_ms, found->detail};
         return true;
     }
     return false;

@@ -17,7 +17,8 @@ struct model_record {
 };
 
 struct store {
-    uint64_t now_ms; /* the owner moves it forward */
+    uint64_t now_ms;            /* the owner moves it forward */
+    uint64_t longest_window_ms; /* 0 for no limit */
     size_t oldest;
     size_t committed;
     size_t count;

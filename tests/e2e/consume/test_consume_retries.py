@@ -124,6 +124,22 @@ def test_a_retry_comes_back_after_the_broker_stalled_for_longer_than_the_window(
     Consumer(client, queue).take(b"a2")
 
 
+def test_a_retry_made_under_a_shorter_window_than_its_ack_comes_back(
+        start_proxy, connect, direct, queue):
+    proxy = start_proxy(window="1h")
+    fill(direct, queue, b"a1")
+    consumer = Consumer(connect(proxy), queue)
+    consumer.ack(consumer.take(b"a1"))
+    consumer.client.close()
+    proxy.kill()
+    connect(proxy.start(window="2s")).publish_confirmed(queue, b"a2", message_id="a")
+    proxy.kill()
+    client = connect(proxy.start(window="1h"))
+    time.sleep(2)
+    direct.publish(queue, MARKER)
+    Consumer(client, queue).take(b"a2")
+
+
 def test_a_retry_gains_a_header_only_with_a_shared_store(proxy, consume, direct, queue):
     properties = {"message_id": "a", "content_type": "text/plain", "delivery_mode": 2,
                   "headers": {"kept": "yes"}}

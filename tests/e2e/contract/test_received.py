@@ -196,3 +196,16 @@ def test_republish_drop_turns_all_of_this_off(start_proxy, connect, direct, queu
     outgoing = direct.queue()
     publish(client, outgoing, b"part 1", b"part 2")
     assert direct.bodies(outgoing) == [b"part 1"]
+
+
+def test_a_mark_made_under_a_shorter_window_outlasts_the_record_before_it(
+        start_proxy, connect, direct, queue):
+    proxy = start_proxy(window="1h")
+    publish(connect(proxy), queue, b"first")
+    proxy.kill()
+    connect(proxy.start(window="2s")).get(queue, no_ack=True)
+    proxy.kill()
+    client = connect(proxy.start(window="1h"))
+    time.sleep(2)
+    publish(client, queue, b"retry", headers={"attempt": 1})
+    assert direct.bodies(queue) == [b"retry"]
