@@ -5,6 +5,8 @@
 /* Past this the audit queue is not keeping up, and must not slow the application. */
 #define MAX_UNCONFIRMED 16384
 #define RETRY_MS 5000
+/* RabbitMQ's words for a user's limit and a node's. Its close names no method. */
+#define TOO_MANY_CHANNELS "NOT_ALLOWED - number of channels"
 
 static void emit(struct connection *connection, amqp_method_number_t method, void *fields)
 {
@@ -28,7 +30,7 @@ static bool open_channel(struct connection *connection)
     struct audit *audit = &connection->audit;
     if (audit->channel != 0)
         return !audit->closing;
-    if (connection->engine->now_ms < audit->retry_ms)
+    if (connection->engine->now_ms < audit->retry_ms || connection->engine->audit_lacks_room)
         return false;
     uint16_t number =
         connection->tuning.channel_max != 0 ? connection->tuning.channel_max : UINT16_MAX;
@@ -92,20 +94,35 @@ static void settle(struct connection *connection, struct settlement settlement)
     }
 }
 
-static void broker_closed(struct connection *connection, const struct frame *frame)
+static void report_refusal(struct connection *connection, struct text reply)
 {
     struct engine *engine = connection->engine;
     if (engine->hooks.audit_failed != NULL)
-        engine->hooks.audit_failed(engine->hooks.context, close_reply_text(frame));
+        engine->hooks.audit_failed(engine->hooks.context, reply);
+    engine->tally.audit_failures += connection->audit.unconfirmed.open_count;
+}
+
+void audit_connection_closes(struct connection *connection, const struct frame *close)
+{
+    struct text reply = close_reply_text(close);
+    if (connection->audit.channel == 0 || !text_starts_with(reply, TOO_MANY_CHANNELS))
+        return;
+    /* Else each of the application's next connections would end the same way. */
+    connection->engine->audit_lacks_room = true;
+    report_refusal(connection, reply);
+}
+
+static void broker_closed(struct connection *connection, const struct frame *frame)
+{
+    report_refusal(connection, close_reply_text(frame));
     if (!connection->closing)
         emit(connection, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0});
-    engine->tally.audit_failures += connection->audit.unconfirmed.open_count;
     /* If the proxy's own close crossed this one, its close-ok is still to come. */
     uint16_t channel = connection->audit.closing ? connection->audit.channel : 0;
     audit_reset(connection);
     connection->audit.channel = channel;
     connection->audit.closing = channel != 0;
-    connection->audit.retry_ms = engine->now_ms + RETRY_MS;
+    connection->audit.retry_ms = connection->engine->now_ms + RETRY_MS;
 }
 
 enum intake audit_take_frame(struct connection *connection, enum side from,

@@ -23,6 +23,9 @@ void audit_send(struct connection *connection, struct frames frames);
 enum intake audit_take_frame(struct connection *connection, enum side from,
                              const struct frame *frame);
 
+/* The broker's connection.close, which may be over the audit channel. */
+void audit_connection_closes(struct connection *connection, const struct frame *close);
+
 void audit_reset(struct connection *connection);
 
 #endif

@@ -46,6 +46,7 @@ void engine_set_policy(struct engine *engine, const struct policy *policy)
     engine->policy = policy;
     engine->policy_generation++;
     engine->route_generation++;
+    engine->audit_lacks_room = false;
     engine->longest_window_ms = policy_longest_window_ms(policy);
     engine->bypass_header = text_of(policy->bypass_header != NULL ? policy->bypass_header : "");
     engine->marked_source_count =

@@ -174,6 +174,7 @@ static void from_broker(struct connection *connection, const struct frame *frame
         break;
     case AMQP_CONNECTION_CLOSE_METHOD:
     case AMQP_CONNECTION_CLOSE_OK_METHOD:
+        audit_connection_closes(connection, frame);
         connection->closing = true;
         connection_each_channel(connection, channel_broker_closes);
         break;

@@ -27,6 +27,7 @@ struct engine {
     struct id_source marked_sources[POLICY_MAX_ID_SOURCES]; /* of deliveries, as received */
     size_t marked_source_count;
     struct text bypass_header;
+    bool audit_lacks_room; /* for its channel under the broker's limits; a new policy tries again */
 
     struct key_batch keys; /* of the messages being described */
     struct routes routes;

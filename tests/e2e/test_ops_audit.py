@@ -1,5 +1,7 @@
 """Dropped copies go to the audit exchange, and no fault there reaches the application."""
 
+import signal
+
 import pytest
 from pika import spec
 
@@ -117,3 +119,28 @@ def test_the_client_may_open_the_channel_that_auditing_uses(broker, start_link, 
     assert len(direct.bodies(queue)) == 2
     assert_undisturbed(client, direct, queue)
     client.close()
+
+
+def test_auditing_stops_once_its_channel_is_over_the_users_limit(broker, start_proxy, connect,
+                                                                 direct, queue, audit):
+    user = unique("limited")
+    broker.ctl("add_user", user, user)
+    broker.ctl("set_permissions", user, ".*", ".*", ".*")
+    broker.ctl("set_user_limits", user, '{"max-channels": 1}')
+    proxy = start_proxy(audit_exchange=audit[0])
+    client = connect(proxy, user=user)
+    client.publish_confirmed(queue, b"first", message_id="a")
+    client.publish(queue, b"copy", message_id="a")
+    assert client.expect(spec.Connection.Close).method.reply_code == 530
+    proxy.wait_for_log("audit exchange: .*number of channels")
+    assert direct.bodies(queue) == [b"first"]
+
+    broker.ctl("clear_user_limits", user, "all")
+    assert_undisturbed(connect(proxy, user=user), direct, queue)
+    assert proxy.metric("audit_failures_total") == 21
+    assert direct.bodies(audit[1]) == []
+
+    proxy.signal(signal.SIGHUP)
+    proxy.wait_for_log("reload")
+    assert_undisturbed(connect(proxy, user=user), direct, queue)
+    direct.wait_for_depth(audit[1], 20)
