@@ -126,9 +126,10 @@ def test_auditing_stops_once_its_channel_is_over_the_users_limit(broker, start_p
     user = unique("limited")
     broker.ctl("add_user", user, user)
     broker.ctl("set_permissions", user, ".*", ".*", ".*")
-    broker.ctl("set_user_limits", user, '{"max-channels": 1}')
     proxy = start_proxy(audit_exchange=audit[0])
     client = connect(proxy, user=user)
+    # Set second, as the broker counts a user's channels in the background.
+    broker.ctl("set_user_limits", user, '{"max-channels": 1}')
     client.publish_confirmed(queue, b"first", message_id="a")
     client.publish(queue, b"copy", message_id="a")
     assert client.expect(spec.Connection.Close).method.reply_code == 530
