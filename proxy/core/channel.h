@@ -21,9 +21,9 @@ struct channel {
     struct connection *connection;
     uint16_t number;
     enum channel_state state;
-    bool close_ok_due[SIDES]; /* closes can cross, and the number is in use until both are answered
-                               */
-    bool ready;               /* listed in the engine */
+    /* Closes can cross, and the number is in use until both are answered. */
+    bool close_ok_due[SIDES];
+    bool ready; /* listed in the engine */
     TAILQ_ENTRY(channel) ready_link;
     uint64_t give_up_ms; /* set by the client's close */
     struct lane lanes[SIDES];

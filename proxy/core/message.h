@@ -15,7 +15,6 @@ enum remote {
     REMOTE_WON,
     REMOTE_SEEN,
     REMOTE_BUSY,
-
     REMOTE_UNAVAILABLE
 };
 
@@ -44,7 +43,6 @@ struct message {
 
     union {
         struct {
-
             uint64_t route_hash;
             uint64_t return_match;
             uint64_t policy_generation; /* under which `return_match` was made */
@@ -74,7 +72,6 @@ struct message {
     struct claim *blocker; /* the earlier copy's, while it waits for that */
     uint64_t age_ms;       /* of the first copy */
     enum remote remote_claim;
-
     bool waited;
 
     /* These stay uninitialised where unused. */
