@@ -10,6 +10,15 @@ struct claim *claim_find(const struct engine *engine, struct store_key key)
     return node == NULL ? NULL : CONTAINER_OF(node, struct claim, node);
 }
 
+bool claim_find_record(const struct engine *engine, const struct message *message,
+                       struct store_record *record)
+{
+    /* A new record wakes the copies that wait. One that a longer window brings back wakes no one,
+     * and must not decide the matter at whatever moment the copy is next looked at. */
+    return message->blocker == NULL && store_find(engine->store, message->key, record) &&
+           record->age_ms < message->window_ms;
+}
+
 static struct claim *claim_new(struct channel *channel, const struct message *message,
                                bool exclusive)
 {

@@ -34,6 +34,10 @@ struct claim {
 
 struct claim *claim_find(const struct engine *engine, struct store_key key);
 
+/* The record that makes the message a duplicate, unless it is waiting for a claim to end. */
+bool claim_find_record(const struct engine *engine, const struct message *message,
+                       struct store_record *record);
+
 enum contest {
     CONTEST_WON,
     CONTEST_LOST,   /* another replica has recorded the id */

@@ -14,8 +14,7 @@ static enum verdict judge_id(struct channel *channel, struct message *message)
 {
     const struct engine *engine = channel->connection->engine;
     struct store_record record;
-    bool recorded =
-        store_find(engine->store, message->key, &record) && record.age_ms < message->window_ms;
+    bool recorded = claim_find_record(engine, message, &record);
     /* A new mark wakes no one, so a copy that waits heeds it only when that wait ends. */
     bool is_waiting = claim_is_contested(message) || message->remote_claim == REMOTE_ASKING;
     if (message->delivery.carries_retry_mark ||

@@ -35,7 +35,7 @@ static enum verdict judge_id(struct channel *channel, struct message *message)
 {
     struct engine *engine = channel->connection->engine;
     struct store_record record;
-    if (store_find(engine->store, message->key, &record) && record.age_ms < message->window_ms)
+    if (claim_find_record(engine, message, &record))
         return judge_against_record(message, &record);
     if (message->publish.marked && !message->publish.drop_republishes) {
         const struct claim *first = claim_find(engine, message->key);
