@@ -29,9 +29,10 @@ struct lane {
     struct buffer deferred; /* the proxy's own frames, while a message streams through */
 
     struct held_list places[PLACES];
-    uint64_t moved_ms; /* when a head's wait last ended other than by running out of time */
-    uint64_t poll_ms;  /* when to ask again about other replicas' claims, or 0 */
-    uint64_t yield_ms; /* when to release the claims behind a head that is stuck, or 0 */
+    uint64_t moved_ms;     /* when a head's wait last ended other than by running out of time */
+    uint64_t poll_ms;      /* when to ask again about other replicas' claims, or 0 */
+    uint64_t yield_ms;     /* when to release the claims behind a head that is stuck, or 0 */
+    uint64_t reclaimed_ms; /* when they were last asked for again */
     bool releasing;
     bool claims_yielded; /* nothing behind the head may claim its id */
 };

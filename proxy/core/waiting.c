@@ -10,10 +10,11 @@
 #define DELIVERY_WAIT_CAP_MS 60000
 /* Each wake-up judges all parked copies again, so their deadlines are gathered. */
 #define DEADLINE_GRAIN_MS 50
-#define BLOCKED_RECHECK_MS 1000
+#define RECHECK_MS 1000
 #define MIN_POLL_MS 2
 #define MAX_POLL_MS 200
-/* Two replicas can each hold a claim that the other's head waits for. Letting go undoes that. */
+/* Two replicas can each hold a claim that the other's head waits for, or hold alternate ones and
+ * move one round trip at a time. Letting go undoes both. */
 #define YIELD_AFTER_MS 200
 
 /* A publish can't be judged yet, whatever it is. */
@@ -40,6 +41,9 @@ static uint64_t wait_began_ms(const struct held *held)
 static uint64_t wait_ends_ms(const struct held *held)
 {
     const struct channel *channel = held->channel;
+    /* It has yet to learn whether there is a copy to wait for. The store has its own timeout. */
+    if (held->message.remote_claim == REMOTE_ASKING && !held->message.waited)
+        return channel->connection->engine->now_ms + RECHECK_MS;
     if (held->from == BROKER)
         return min_u64(max_u64(held->since_ms, channel->unacked.settled_ms) + WAIT_LIMIT_MS,
                        held->since_ms + DELIVERY_WAIT_CAP_MS);
@@ -48,7 +52,7 @@ static uint64_t wait_ends_ms(const struct held *held)
     const struct claim *blocker = held->message.blocker;
     const struct connection *firsts = blocker != NULL ? blocker->channel->connection : own;
     if (own->blocked || firsts->blocked)
-        return own->engine->now_ms + BLOCKED_RECHECK_MS;
+        return own->engine->now_ms + RECHECK_MS;
     return max_u64(wait_began_ms(held), max_u64(own->unblocked_ms, firsts->unblocked_ms)) +
            WAIT_LIMIT_MS;
 }
@@ -135,8 +139,7 @@ static void note_stuck(struct held *head)
     struct lane *lane = &head->channel->lanes[head->from];
     if (connection->engine->shared == NULL || !head->message.waited || lane->claims_yielded)
         return;
-    if (lane->yield_ms == 0)
-        lane->yield_ms = connection->engine->now_ms + YIELD_AFTER_MS;
+    lane->yield_ms = max_u64(head->since_ms, lane->reclaimed_ms) + YIELD_AFTER_MS;
     connection_wake_at(connection, lane->yield_ms);
 }
 
@@ -176,7 +179,7 @@ static bool advance_head(struct held *head)
     return false;
 }
 
-static void release_all_that_can_go(struct lane *lane)
+static void release_all_that_can_go(struct lane *lane, uint64_t now_ms)
 {
     while (lane->fate.disposition != FORWARD) {
         struct held *held = TAILQ_FIRST(&lane->places[PLACE_WOKEN]);
@@ -191,6 +194,7 @@ static void release_all_that_can_go(struct lane *lane)
         lane->yield_ms = 0;
         if (lane->claims_yielded) {
             lane->claims_yielded = false;
+            lane->reclaimed_ms = now_ms;
             judge_queue_ahead(lane);
         }
     }
@@ -203,7 +207,7 @@ void waiting_release(struct channel *channel, enum side from)
     if (lane->releasing)
         return;
     lane->releasing = true;
-    release_all_that_can_go(lane);
+    release_all_that_can_go(lane, channel->connection->engine->now_ms);
     lane->releasing = false;
 }
 

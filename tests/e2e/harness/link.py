@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import threading
+import time
 
 from harness.frames import decode_all
 from harness.system import HOST, free_port, wait_until
@@ -17,6 +18,7 @@ class Stream:
         self.data = bytearray()
         self.held = bytearray()
         self.ended = False
+        self.delay = 0  # seconds, for each read
         self._source, self._sink, self._record = source, sink, record
         self._holding = False
         self._changed = threading.Condition()
@@ -58,6 +60,8 @@ class Stream:
                 chunk = self._source.recv(1 << 18)
             except OSError:
                 chunk = b""
+            if self.delay:
+                time.sleep(self.delay)
             with self._changed:
                 self.held += chunk
                 if self._record:
