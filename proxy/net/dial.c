@@ -310,7 +310,7 @@ struct dial *dial_start(struct network *network, const union socket_address *cli
                         dial_done_fn *done, void *context)
 {
     struct profile *profile = network->profile;
-    struct dial *dial = allocated(calloc(1, sizeof *dial + profile->upstream_count * sizeof(bool)));
+    struct dial *dial = allocate(sizeof *dial + profile->upstream_count * sizeof(bool));
     dial->network = network;
     dial->profile = profile_retain(profile);
     dial->done = done;

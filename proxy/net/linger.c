@@ -85,7 +85,7 @@ void linger(struct lingerers *lingerers, struct stream stream, uint64_t patience
     if (stream.tls)
         tls_close(stream.tls);
 
-    struct lingerer *lingerer = allocated(calloc(1, sizeof *lingerer));
+    struct lingerer *lingerer = allocate(sizeof *lingerer);
     lingerer->owner = lingerers;
     lingerer->stream = stream;
     lingerer->may_discard = may_discard;

@@ -158,7 +158,7 @@ static const char *open_ports(struct listener *listener, struct event_base *even
 struct listener *listener_open(struct event_base *events, const struct endpoint *endpoint,
                                struct listener_hooks hooks, char *error, size_t error_size)
 {
-    struct listener *listener = allocated(calloc(1, sizeof *listener));
+    struct listener *listener = allocate(sizeof *listener);
     listener->hooks = hooks;
     listener->spare_fd = -1;
     keep_spare(listener);

@@ -126,7 +126,7 @@ void pair_flush(void *owner)
 void pair_open(struct network *network, int fd, const union socket_address *client)
 {
     turn_begin(&network->turn);
-    struct pair *pair = allocated(calloc(1, sizeof *pair));
+    struct pair *pair = allocate(sizeof *pair);
     pair->network = network;
     pair->client = *client;
     pair->timer_ms = NO_DEADLINE;

@@ -85,7 +85,7 @@ static void on_delivery(evutil_socket_t fd, short what, void *context)
 struct lookup *lookup_start(struct event_base *events, struct evdns_base *dns, const char *host,
                             uint16_t port, lookup_done_fn *done, void *context)
 {
-    struct lookup *lookup = allocated(calloc(1, sizeof *lookup));
+    struct lookup *lookup = allocate(sizeof *lookup);
     lookup->done = done;
     lookup->context = context;
     event_assign(&lookup->delivery, events, -1, 0, on_delivery, lookup);

@@ -28,7 +28,7 @@ struct tls {
 
 struct tls_scratch *tls_scratch_new(void)
 {
-    struct tls_scratch *scratch = allocated(calloc(1, sizeof *scratch));
+    struct tls_scratch *scratch = allocate(sizeof *scratch);
     scratch->buffers.method = wire_method_new();
     return scratch;
 }

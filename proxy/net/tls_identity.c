@@ -79,7 +79,7 @@ static void renew(struct tls_identity *identity)
 struct tls_identity *tls_identity_new(enum tls_role role, const struct tls_files *files,
                                       char *error, size_t error_size)
 {
-    struct tls_identity *identity = allocated(calloc(1, sizeof *identity));
+    struct tls_identity *identity = allocate(sizeof *identity);
     identity->role = role;
     const char *paths[FILES] = {files->cert, files->key, files->ca};
     for (size_t i = 0; i < FILES; i++)
